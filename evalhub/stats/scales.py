@@ -1,0 +1,83 @@
+"""The five scales. Every score and label is stored as one number, and its scale says what that means."""
+
+import math
+from bisect import bisect_right
+from dataclasses import dataclass, field
+
+PASS, FAIL = 1.0, 0.0
+A_WINS, TIE, B_WINS = 1.0, 0.0, -1.0
+
+
+class OffScaleError(ValueError):
+    """A score or label that the scale has no place for."""
+
+
+@dataclass(frozen=True)
+class Scale:
+    name: str
+    minimum: float
+    maximum: float
+    labels: tuple[int, ...]
+    """What a person can choose from, which are also the categories of κ."""
+    low_labels: tuple[int, ...] = ()
+    ordered: bool = True
+    cuts: tuple[float, ...] = ()
+    """The judge's score at which each label after the first begins."""
+    words: dict[str, float] = field(default_factory=dict, compare=False)
+    """Accepted spellings on a scale of named values. A value's first spelling is its name."""
+
+    def category(self, score: float) -> int:
+        """The label that a judge's score is compared with. A fraction rounds half up."""
+        return self.labels[bisect_right(self.cuts, score)] if self.cuts else int(score)
+
+    def is_low(self, score: float) -> bool:
+        # On 1-4, low is "2 or under", so a 2.3 is not low although it rounds to 2.
+        return score <= 2 if self.name == "1-4" else self.category(score) in self.low_labels
+
+    def parse_score(self, written: object) -> float:
+        """A judge's score, from a file or a reply."""
+        if self.words:
+            return self._parse_word(written)
+        score = _number(written)
+        if not self.minimum <= score <= self.maximum:
+            raise OffScaleError(f"score {written!r} is not a number from {self.minimum:g} to {self.maximum:g}")
+        return score
+
+    def parse_label(self, written: object) -> int:
+        """A person's label. On the 0-1 scale that is a band from 1 to 4."""
+        label = self._parse_word(written) if self.words else _number(written)
+        if label not in self.labels:
+            raise OffScaleError(f"label {written!r} is not one of {', '.join(map(str, self.labels))}")
+        return int(label)
+
+    def show(self, value: float) -> str:
+        """A score or label as people read it."""
+        return next((word for word, meant in self.words.items() if meant == value), f"{round(value, 2):g}")
+
+    def _parse_word(self, written: object) -> float:
+        number = _number(written)
+        word = str(written).strip().lower() if math.isnan(number) else f"{number:g}"
+        if word not in self.words:
+            raise OffScaleError(f"{written!r} is not one of {', '.join(map(self.show, self.labels))}")
+        return self.words[word]
+
+
+def _number(written: object) -> float:
+    try:
+        return float(str(written))
+    except ValueError:
+        return math.nan
+
+
+_PASS_FAIL = {"pass": PASS, "fail": FAIL, "1": PASS, "0": FAIL, "true": PASS, "false": FAIL, "yes": PASS, "no": FAIL}
+
+SCALES = {
+    scale.name: scale
+    for scale in (
+        Scale("1-5", 1, 5, labels=(1, 2, 3, 4, 5), low_labels=(1, 2), cuts=(1.5, 2.5, 3.5, 4.5)),
+        Scale("1-4", 1, 4, labels=(1, 2, 3, 4), low_labels=(1, 2), cuts=(1.5, 2.5, 3.5)),
+        Scale("0-1", 0, 1, labels=(1, 2, 3, 4), low_labels=(1,), cuts=(0.5, 0.6, 0.8)),
+        Scale("pass-fail", FAIL, PASS, labels=(0, 1), low_labels=(0,), ordered=False, words=_PASS_FAIL),
+        Scale("pairwise", B_WINS, A_WINS, (1, 0, -1), ordered=False, words={"a": A_WINS, "b": B_WINS, "tie": TIE}),
+    )
+}
