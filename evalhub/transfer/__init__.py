@@ -1,0 +1,1 @@
+"""Files in and out: readers, writers, and the kinds of record that they carry."""
