@@ -26,6 +26,11 @@ class Scale:
     words: dict[str, float] = field(default_factory=dict, compare=False)
     """Accepted spellings on a scale of named values. A value's first spelling is its name."""
 
+    @property
+    def scores_are_labels(self) -> bool:
+        """False on 0-1, where people label in bands and so a label is not a score."""
+        return (self.minimum, self.maximum) == (min(self.labels), max(self.labels))
+
     def category(self, score: float) -> int:
         """The label that a judge's score is compared with. A fraction rounds half up."""
         return self.labels[bisect_right(self.cuts, score)] if self.cuts else int(score)

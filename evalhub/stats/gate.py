@@ -1,0 +1,107 @@
+"""The held-out gate: is a candidate's agreement with people better than the active version's?"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from evalhub.stats import ratings
+from evalhub.stats.bootstrap import Cells
+from evalhub.stats.estimate import Floats
+from evalhub.stats.kappa import confusion_tables, kappas
+from evalhub.stats.ratings import Column
+
+MINIMUM_HELD_OUT = 20  # Under this a bootstrap's lower bound is too often wrong to promote on.
+LEVEL = 0.05
+
+
+@dataclass(frozen=True)
+class GateResult:
+    n: int
+    """Labelled items that both versions scored. Every κ here is on these."""
+    before: float | None
+    after: float | None
+    gain: float | None
+    lower_bound: float | None
+    """The one-sided 95% lower bound of the gain."""
+    unscored_before: int
+    unscored_after: int
+    passed: bool
+    reason: str
+
+
+def kappa_of(
+    human: Column, judge: Column, *, scale: str, weights: Column | None = None, quadratic: bool
+) -> float | None:
+    """Cohen's κ alone, with no interval. None where it has no value."""
+    on = ratings.scale_named(scale)
+    labels, scores = ratings.read_labels(human, on), ratings.read_scores(judge, on)
+    ratings.require_length(len(labels), judge=scores)
+    weight = ratings.read_weights(weights, len(labels))
+    kept = ratings.usable(weight, labels, scores)
+    tables = confusion_tables(weight[None, kept] / weight[kept].sum(), labels[kept], scores[kept], on)
+    kappa = kappas(tables, on, quadratic=quadratic)[0]
+    return None if np.isnan(kappa) else float(kappa)
+
+
+def compare_versions(
+    human: Column,
+    before: Column,
+    after: Column,
+    *,
+    scale: str,
+    weights: Column | None = None,
+    strata: Column | None = None,
+    quadratic: bool,
+    seed: int = 0,
+) -> GateResult:
+    """Pass `after` if a paired bootstrap shows a gain in κ, and it does not dodge items by leaving them unscored."""
+    on = ratings.scale_named(scale)
+    labels, old, new = ratings.read_labels(human, on), ratings.read_scores(before, on), ratings.read_scores(after, on)
+    ratings.require_length(len(labels), before=old, after=new)
+    weight, stratum = ratings.read_weights(weights, len(labels)), ratings.read_strata(strata, len(labels))
+    labelled, kept = ratings.usable(weight, labels), ratings.usable(weight, labels, old, new)
+    old_missing, new_missing = np.isnan(old[labelled]), np.isnan(new[labelled])
+    result = GateResult(
+        int(kept.sum()), None, None, None, None, int(old_missing.sum()), int(new_missing.sum()), passed=False, reason=""
+    )
+
+    if result.n:
+        cells = Cells.merge(labels[kept], old[kept], new[kept], weights=weight[kept], strata=stratum[kept])
+
+        def both(shares: Floats) -> Floats:
+            tables = (confusion_tables(shares, cells.columns[0], scores, on) for scores in cells.columns[1:])
+            return np.column_stack([kappas(table, on, quadratic=quadratic) for table in tables])
+
+        values, resampled = cells.bootstrap(both, seed=seed)
+        if np.isfinite(values).all():
+            # A resample in which κ has no value shows no gain. Dropping it would let one rare item decide.
+            bound = np.quantile(np.nan_to_num(resampled[:, 1] - resampled[:, 0]), LEVEL)
+            was, now = values.tolist()
+            result = replace(result, before=was, after=now, gain=now - was, lower_bound=float(bound))
+
+    lost, regained = int((new_missing & ~old_missing).sum()), int((old_missing & ~new_missing).sum())
+    passed, reason = _decide(result, dodges=_more_than_chance(lost, regained))
+    return replace(result, passed=passed, reason=reason)
+
+
+def _more_than_chance(lost: int, regained: int) -> bool:
+    """McNemar's exact test, one-sided."""
+    from scipy.special import bdtr
+
+    return lost > regained and bool(bdtr(regained, lost + regained, 0.5) < LEVEL)
+
+
+def _decide(result: GateResult, *, dodges: bool) -> tuple[bool, str]:
+    if dodges:
+        return False, (
+            f"The candidate left {result.unscored_after} held-out items unscored against {result.unscored_before}, "
+            "which is more than chance explains."
+        )
+    if result.n < MINIMUM_HELD_OUT:
+        return False, f"Only {result.n} held-out items were scored by both versions; the gate needs {MINIMUM_HELD_OUT}."
+    if result.lower_bound is None:
+        return False, "κ has no value on the held-out items, because only one label occurs."
+    change = f"κ went from {result.before:.2f} to {result.after:.2f} on {result.n} held-out items"
+    if result.lower_bound > 0:
+        return True, f"{change}, a gain of at least {result.lower_bound:.3f} with 95% confidence."
+    return False, f"{change}, which does not show a gain: its 95% lower bound is {result.lower_bound:.3f}."

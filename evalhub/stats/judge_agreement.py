@@ -1,0 +1,136 @@
+"""How far a judge agrees with people, and what follows from that."""
+
+import math
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+import numpy as np
+
+from evalhub.stats import ratings
+from evalhub.stats.bootstrap import Cells
+from evalhub.stats.estimate import Estimate, Floats
+from evalhub.stats.kappa import confusion_tables, kappas, spearmans
+from evalhub.stats.ratings import Column
+from evalhub.stats.scales import Scale
+
+State = Literal["too_few", "undefined", "healthy", "watch", "dropped"]
+THRESHOLD = 0.6
+MINIMUM_LABELS = 100
+
+
+@dataclass(frozen=True)
+class Agreement:
+    n: int
+    """Items with both a label and a score."""
+    left_out: int
+    weighted: bool
+    quadratic: bool
+    """Whether the state rests on quadratic κ rather than plain κ."""
+    labels: tuple[int, ...]
+    confusion: list[list[int]]
+    """Items counted, without weights: people's labels down, the judge's across, both in the order of `labels`."""
+    state: State = "too_few"
+    reason: str = ""
+    more_labels: int | None = None
+    """In `watch`, about how many more labels would settle it, if κ stays where it is."""
+    exact: Estimate = field(default_factory=Estimate)
+    kappa: Estimate = field(default_factory=Estimate)
+    kappa_quadratic: Estimate = field(default_factory=Estimate)
+    spearman: Estimate = field(default_factory=Estimate)
+    within_one: Estimate = field(default_factory=Estimate)
+    same_side: Estimate = field(default_factory=Estimate)
+    """The share of items that both call low, or neither does."""
+
+    @property
+    def gate(self) -> Estimate:
+        """The κ that the state rests on."""
+        return self.kappa_quadratic if self.quadratic else self.kappa
+
+
+def agreement(
+    human: Column,
+    judge: Column,
+    *,
+    scale: str,
+    weights: Column | None = None,
+    strata: Column | None = None,
+    seed: int = 0,
+    quadratic: bool | None = None,
+    threshold: float = THRESHOLD,
+    minimum_labels: int = MINIMUM_LABELS,
+) -> Agreement:
+    """Compare a judge's scores with people's labels, item by item, with 95% intervals.
+
+    `scale` is "1-5", "1-4", "0-1", "pass-fail" or "pairwise". Values are numbers, "pass" and "fail", or "a", "b"
+    and "tie"; on "0-1" people's labels are the bands 1 to 4. An item with None or NaN on either side is left out
+    and counted. A weight is 1 / the item's probability of being labelled, and the bootstrap stays within `strata`.
+    The state rests on quadratic κ for ordered scales and plain κ for the others, unless `quadratic` says otherwise.
+    """
+    on = ratings.scale_named(scale)
+    labels, scores = ratings.read_labels(human, on), ratings.read_scores(judge, on)
+    ratings.require_length(len(labels), judge=scores)
+    weight, stratum = ratings.read_weights(weights, len(labels)), ratings.read_strata(strata, len(labels))
+    kept = ratings.usable(weight, labels, scores)
+    labels, scores = labels[kept], scores[kept]
+
+    counts = confusion_tables(np.ones((1, len(labels))), labels, scores, on)[0]
+    result = Agreement(
+        n=len(labels),
+        left_out=len(kept) - len(labels),
+        weighted=weights is not None,
+        quadratic=on.ordered if quadratic is None else quadratic,
+        labels=on.labels,
+        confusion=counts.astype(int).tolist(),
+    )
+    if result.n:
+        # A score on the people's own scale is ranked as the label it rounds to. A 0-1 score is ranked as it is.
+        ranked = ratings.score_categories(scores, on) if on.scores_are_labels else scores
+        low = np.array([on.is_low(score) for score in scores], dtype=float)
+        cells = Cells.merge(labels, ranked, low, weights=weight[kept], strata=stratum[kept])
+        result = _with_figures(result, cells, on, seed)
+    return _with_state(result, threshold, minimum_labels)
+
+
+def _with_figures(result: Agreement, cells: Cells, scale: Scale, seed: int) -> Agreement:
+    human, judge, judged_low = cells.columns
+    apart = np.abs(ratings.label_positions(human, scale) - ratings.score_positions(judge, scale))
+    same_side = np.isin(human, scale.low_labels) == judged_low
+    matches = np.column_stack([apart == 0, apart <= 1, same_side]).astype(float)
+
+    def figures(shares: Floats) -> Floats:
+        tables = confusion_tables(shares, human, judge, scale)
+        plain, quadratic = kappas(tables, scale, quadratic=False), kappas(tables, scale, quadratic=True)
+        return np.column_stack([np.round(shares @ matches, 12), plain, quadratic, spearmans(shares, human, judge)])
+
+    values, resampled = cells.bootstrap(figures, seed=seed)
+    exact, within_one, side, kappa, kappa_quadratic, spearman = map(Estimate.from_resamples, values, resampled.T)
+    return replace(
+        result,
+        exact=exact,
+        within_one=within_one if scale.ordered else Estimate(),
+        same_side=side if scale.low_labels else Estimate(),
+        kappa=kappa,
+        kappa_quadratic=kappa_quadratic,
+        spearman=spearman,
+    )
+
+
+def _with_state(result: Agreement, threshold: float, minimum_labels: int) -> Agreement:
+    kappa, low, high = result.gate.value, result.gate.low, result.gate.high
+    if result.n < max(minimum_labels, 1):
+        reason = f"Too few labels to tell: {result.n} of the {minimum_labels} labelled and scored items that κ needs."
+        return replace(result, state="too_few", reason=reason)
+    if kappa is None or low is None:
+        reason = "κ has no value: people and the judge gave one and the same label throughout, so chance explains it."
+        return replace(result, state="undefined", reason=reason)
+    figure = f"κ {kappa:.2f}, {low:.2f} to {high:.2f}"
+    if kappa < threshold:
+        reason = f"The judge does not agree well enough with your team: {figure}, under {threshold:g}."
+        return replace(result, state="dropped", reason=reason)
+    if low >= threshold:
+        return replace(result, state="healthy", reason=f"The judge agrees with your team: {figure}.")
+    # The interval narrows with the square root of the number of labels.
+    more = math.ceil(result.n * (((kappa - low) / (kappa - threshold)) ** 2 - 1)) if kappa > threshold else None
+    advice = f"About {more:,} more labels would settle it." if more else "It is too close for more labels to settle."
+    reason = f"The judge probably agrees with your team: {figure}, which reaches under {threshold:g}. {advice}"
+    return replace(result, state="watch", reason=reason, more_labels=more)

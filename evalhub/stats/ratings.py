@@ -1,0 +1,92 @@
+"""Labels, scores, weights and strata as users have them, turned into checked arrays."""
+
+from collections.abc import Callable, Iterable
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from evalhub.stats.estimate import Flags, Floats, Integers
+from evalhub.stats.scales import SCALES, OffScaleError, Scale
+
+Column = Iterable[Any]
+_MISSING = {"", "none", "nan", "<na>"}  # As None, NaN and pandas' NA print.
+
+
+def scale_named(name: str) -> Scale:
+    if name not in SCALES:
+        raise ValueError(f"scale {name!r} is not one of {', '.join(SCALES)}")
+    return SCALES[name]
+
+
+def read_labels(column: Column, scale: Scale) -> Floats:
+    """People's labels as numbers, with NaN for a missing one."""
+    return _read(column, scale, scale.parse_label, "human")
+
+
+def read_scores(column: Column, scale: Scale) -> Floats:
+    """A judge's scores as numbers, with NaN for an unscored item."""
+    return _read(column, scale, scale.parse_score, "judge")
+
+
+def _read(column: Column, scale: Scale, parse: Callable[[object], float], name: str) -> Floats:
+    known: dict[str, float] = {}
+    numbers = []
+    for position, written in enumerate(column):
+        text = str(written)
+        if text not in known:
+            if text.strip().lower() in _MISSING:
+                known[text] = np.nan
+            elif scale.words and isinstance(written, Real) and written in scale.labels:
+                known[text] = float(written)  # The stored form of a named value, such as -1 for "b".
+            else:
+                try:
+                    known[text] = parse(written)
+                except OffScaleError as error:
+                    raise OffScaleError(f"{name}[{position}]: {error}") from None
+        numbers.append(known[text])
+    return np.array(numbers, dtype=float)
+
+
+def read_weights(column: Column | None, size: int) -> Floats:
+    if column is None:
+        return np.ones(size)
+    weights = np.array(list(column), dtype=float)
+    require_length(size, weights=weights)
+    if not (np.isfinite(weights) & (weights >= 0)).all():
+        raise ValueError("every weight must be a finite number, zero or more")
+    return weights
+
+
+def read_strata(column: Column | None, size: int) -> Integers:
+    if column is None:
+        return np.zeros(size, dtype=np.intp)
+    names = [str(name) for name in column]
+    require_length(size, strata=names)
+    return np.unique(names, return_inverse=True)[1]
+
+
+def require_length(size: int, **columns: Any) -> None:
+    for name, column in columns.items():
+        if len(column) != size:
+            raise ValueError(f"{name} has {len(column)} values for {size} items; give one per item, in the same order")
+
+
+def usable(weights: Floats, *columns: Floats) -> Flags:
+    """Which items carry weight and have a value in every column."""
+    return (weights > 0) & ~np.isnan(columns).any(axis=0)
+
+
+def label_positions(labels: Floats, scale: Scale) -> Integers:
+    """Where each label stands in `scale.labels`."""
+    return (labels[:, None] == np.array(scale.labels)).argmax(axis=1)
+
+
+def score_positions(scores: Floats, scale: Scale) -> Integers:
+    """Where each score's category stands in `scale.labels`: `Scale.category` for a whole array."""
+    return np.searchsorted(scale.cuts, scores, side="right") if scale.cuts else label_positions(scores, scale)
+
+
+def score_categories(scores: Floats, scale: Scale) -> Floats:
+    """The label that each score is compared with. NaN stays NaN."""
+    return np.where(np.isnan(scores), np.nan, np.array(scale.labels)[score_positions(scores, scale)])
