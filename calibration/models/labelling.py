@@ -1,0 +1,82 @@
+from django.conf import settings
+from django.db import models
+from django.db.models import Q
+from django.utils import timezone
+
+from evalhub.traffic.models import Item
+from judges.models import Rubric, RubricVersion
+
+
+class Stratum(models.TextChoices):
+    DISPUTED = "disputed"
+    LOW = "low"
+    AUDIT = "audit"
+    # The last two are no part of the random sample, and count in no week's κ.
+    GOLD = "gold"
+    REQUESTED = "requested"
+
+
+class Queue(models.Model):
+    """One week's stratified random sample of a rubric's verdicts."""
+
+    rubric = models.ForeignKey(Rubric, on_delete=models.PROTECT, related_name="queues")
+    version = models.ForeignKey(RubricVersion, on_delete=models.PROTECT, help_text="Whose scores made the strata.")
+    week = models.DateField(help_text="Its Monday.")
+    seed = models.BigIntegerField()
+    populations = models.JSONField(help_text="How many verdicts each stratum was drawn from.")
+    drawn_at = models.DateTimeField(default=timezone.now)
+    closed_at = models.DateTimeField(null=True)
+
+    class Meta:
+        get_latest_by = "week"
+        constraints = [models.UniqueConstraint(fields=["rubric", "week"], name="one_queue_per_week")]
+
+
+class QueueItem(models.Model):
+    queue = models.ForeignKey(Queue, on_delete=models.CASCADE, related_name="items")
+    item = models.ForeignKey(Item, on_delete=models.CASCADE, related_name="queue_items")
+    stratum = models.CharField(choices=Stratum)
+    position = models.PositiveIntegerField(help_text="Its place in the random order of serving.")
+    judged_weight = models.FloatField(help_text="1 / its probability of being judged.")
+    labels_needed = models.PositiveSmallIntegerField(default=1)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["queue", "item"], name="item_once_per_queue")]
+
+
+class Annotator(models.Model):
+    """Whoever gives labels: a person with an account, or a name in an imported file."""
+
+    name = models.TextField(unique=True)
+    user = models.OneToOneField(settings.AUTH_USER_MODEL, null=True, on_delete=models.SET_NULL)
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Label(models.Model):
+    """A person's answer. A correction is a new row, and the old one keeps its value. It counts for any queue that holds the item."""
+
+    class Kind(models.TextChoices):
+        BLIND = "blind"
+        ADJUDICATION = "adjudication"
+        GOLD_CHECK = "gold_check"
+
+    rubric = models.ForeignKey(Rubric, on_delete=models.PROTECT, related_name="labels")
+    item = models.ForeignKey(Item, on_delete=models.CASCADE, related_name="labels")
+    annotator = models.ForeignKey(Annotator, on_delete=models.PROTECT, related_name="labels")
+    kind = models.CharField(choices=Kind, default=Kind.BLIND)
+    value = models.SmallIntegerField(null=True, help_text="One of the scale's labels. Empty: it can't be judged.")
+    note = models.TextField(blank=True)
+    queue = models.ForeignKey(Queue, null=True, on_delete=models.PROTECT, help_text="The queue that served it, if any.")
+    shown_order = models.CharField(blank=True, help_text="AB or BA. The value always names the original answer.")
+    seconds = models.FloatField(null=True, help_text="How long the item was on screen.")
+    created_at = models.DateTimeField(default=timezone.now)
+    replaced_at = models.DateTimeField(null=True, help_text="When it was corrected or undone.")
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                fields=["rubric", "item", "annotator", "kind"], condition=Q(replaced_at=None), name="one_current_label"
+            )
+        ]

@@ -1,0 +1,39 @@
+"""Hands each new row to each of its consumers exactly once."""
+
+from collections.abc import Callable, Sequence
+
+from django.db import transaction
+
+from evalhub.traffic.models import Arrival
+
+ITEM_CONSUMERS = ("metrics", "sampling", "flags")
+FEEDBACK_CONSUMERS = ("feedback",)
+
+ROWS_PER_TURN = 5000
+
+
+def announce(row_ids: Sequence[int], consumers: Sequence[str] = ITEM_CONSUMERS) -> None:
+    """Call this in the transaction that stores the rows."""
+    if row_ids:
+        Arrival.objects.bulk_create(Arrival(consumer=consumer, row_ids=list(row_ids)) for consumer in consumers)
+
+
+def consume(consumer: str, handle: Callable[[list[int]], object]) -> int:
+    """Pass all waiting ids to `handle`, a few thousand at a time, each time in the transaction that strikes them off."""
+    seen = 0
+    waiting = Arrival.objects.filter(consumer=consumer).order_by("id")
+    while True:
+        with transaction.atomic():
+            taken: list[int] = []
+            rows = 0
+            for pk, size in waiting.select_for_update(skip_locked=True).values_list("pk", "row_ids__len")[:1000]:
+                taken.append(pk)
+                rows += size
+                if rows >= ROWS_PER_TURN:
+                    break
+            if not taken:
+                return seen
+            batches = waiting.filter(pk__in=taken)
+            handle([row_id for row_ids in batches.values_list("row_ids", flat=True) for row_id in row_ids])
+            batches.delete()
+            seen += rows

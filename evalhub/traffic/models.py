@@ -1,0 +1,65 @@
+from django.contrib.postgres.fields import ArrayField
+from django.db import models
+from django.db.models.functions import Now
+
+
+class Item(models.Model):
+    """One answer of the product, or a pair of answers to one question."""
+
+    external_id = models.TextField(unique=True, db_collation="C", help_text="The `id` of files and the API.")
+    timestamp = models.DateTimeField(db_default=Now())
+    received_at = models.DateTimeField(db_default=Now())
+    tenant = models.TextField(default="default")
+    intent_class = models.TextField(default="general")
+    model = models.TextField(blank=True, help_text="Of a pair, the model behind answer A.")
+    query = models.TextField()
+    response = models.TextField(help_text="Of a pair, answer A.")
+    response_b = models.TextField(null=True, help_text="Set on pairs alone.")  # noqa: DJ001
+    model_b = models.TextField(blank=True)
+    contexts = models.JSONField(default=list, help_text="The retrieved passages, as strings.")
+    reference = models.TextField(blank=True)
+    history = models.JSONField(default=list, help_text="Earlier turns, as {role, content}.")
+    query_type = models.TextField(blank=True)
+    latency_ms = models.FloatField(null=True)
+    response_tokens = models.PositiveIntegerField(null=True)
+    tool_calls = models.PositiveIntegerField(null=True)
+    tool_failures = models.PositiveIntegerField(null=True)
+    safety_triggered = models.BooleanField(null=True)
+    metadata = models.JSONField(default=dict)
+    text_removed = models.BooleanField(default=False, db_default=False, help_text="Retention has taken the text.")
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["timestamp", "id"], name="item_by_time"),
+            models.Index(fields=["tenant", "timestamp"], name="item_by_tenant"),
+        ]
+
+    @property
+    def is_pair(self) -> bool:
+        return self.response_b is not None
+
+
+class Feedback(models.Model):
+    """What the product's user thought of an answer. It is joined by `id`, so it may arrive before the answer."""
+
+    item = models.OneToOneField(
+        Item, to_field="external_id", db_constraint=False, on_delete=models.CASCADE, related_name="feedback"
+    )
+    rating = models.CharField()
+    comment = models.TextField(blank=True)
+    received_at = models.DateTimeField(db_default=Now())
+
+    class Meta:
+        constraints = [
+            models.CheckConstraint(
+                condition=models.Q(rating__in=["up", "down", "1", "2", "3", "4", "5"]), name="feedback_rating_known"
+            )
+        ]
+
+
+class Arrival(models.Model):
+    """A batch of new rows that one consumer has yet to see. Ids commit out of order, so a cursor would miss some."""
+
+    consumer = models.CharField(db_index=True)
+    row_ids = ArrayField(models.BigIntegerField())
+    created_at = models.DateTimeField(db_default=Now())

@@ -1,0 +1,19 @@
+from judges.models.judge import Judge, Provider
+from judges.models.rubric import Activation, Rubric, RubricVersion
+from judges.models.run import FixedPrompt, JudgeCall, Judgment, Ordering, Purpose, Sample, Status, Verdict
+
+__all__ = [
+    "Activation",
+    "FixedPrompt",
+    "Judge",
+    "JudgeCall",
+    "Judgment",
+    "Ordering",
+    "Provider",
+    "Purpose",
+    "Rubric",
+    "RubricVersion",
+    "Sample",
+    "Status",
+    "Verdict",
+]

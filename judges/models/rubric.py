@@ -1,0 +1,120 @@
+from django.contrib.postgres.fields import ArrayField
+from django.db import models
+from django.utils import timezone
+
+from evalhub.stats.scales import SCALES, Scale
+from judges.models.judge import Judge
+
+
+class Rubric(models.Model):
+    """One thing that is measured about answers. What the judges are told lives in its versions."""
+
+    class Sampling(models.TextChoices):
+        STRATIFIED = "stratified"
+        ALL = "all"
+
+    class Statistic(models.TextChoices):
+        PLAIN = "kappa", "Cohen's κ"
+        QUADRATIC = "kappa_quadratic", "quadratic κ"
+
+    name = models.SlugField(max_length=100, unique=True)
+    scale_name = models.CharField(choices=[(name, name) for name in SCALES])
+    active_version = models.ForeignKey("RubricVersion", null=True, on_delete=models.PROTECT, related_name="+")
+    rewriter = models.ForeignKey(Judge, null=True, blank=True, on_delete=models.PROTECT, related_name="+")
+    created_at = models.DateTimeField(default=timezone.now)
+
+    sampling = models.CharField(choices=Sampling, default=Sampling.STRATIFIED)
+    tenants = ArrayField(models.TextField(), default=list, blank=True, help_text="Empty means all.")
+    intents = ArrayField(models.TextField(), default=list, blank=True, help_text="Empty means all.")
+    answer_models = ArrayField(models.TextField(), default=list, blank=True, help_text="Empty means all.")
+    judge_own_family = models.BooleanField(default=False)
+    length_coefficient = models.FloatField(null=True, blank=True, help_text="Empty: no length normalisation.")
+
+    statistic = models.CharField(choices=Statistic, blank=True, help_text="Empty: quadratic on ordered scales.")
+    threshold = models.FloatField(default=0.6)
+    queue_size = models.PositiveIntegerField(default=500)
+    overlap_share = models.FloatField(default=0.2, help_text="The share of the queue that a second person labels.")
+
+    rewrite_rounds = models.PositiveIntegerField(default=3)
+    rewrite_budget = models.PositiveIntegerField(default=3000, help_text="Judge calls that one search may spend.")
+    rescore_days = models.PositiveIntegerField(default=30)
+    rescore_cap = models.FloatField(default=50, help_text="Dollars. A dearer rescoring waits for an admin.")
+
+    class Meta:
+        ordering = ["name"]
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def scale(self) -> Scale:
+        return SCALES[self.scale_name]
+
+    @property
+    def quadratic(self) -> bool:
+        """Whether the gate statistic is quadratic κ."""
+        return self.scale.ordered and self.statistic != self.Statistic.PLAIN
+
+    @property
+    def active(self) -> "RubricVersion":
+        # The column is empty only inside the transaction that creates the rubric.
+        assert self.active_version is not None
+        return self.active_version
+
+
+class RubricVersion(models.Model):
+    """Everything that decides a score. The database refuses to change a row."""
+
+    class Kind(models.TextChoices):
+        APPLIED = "applied", "From a file"
+        WRITTEN = "written", "Written in the browser"
+        IMPORTED = "imported", "Imported"
+        REWRITE = "rewrite", "Rewrite"
+        EXAMPLES = "examples", "Worked examples"
+        SCORE_MAP = "score_map", "Score map"
+        MODEL_CHANGE = "model_change", "New judge model"
+
+    rubric = models.ForeignKey(Rubric, on_delete=models.PROTECT, related_name="versions")
+    name = models.CharField(
+        max_length=200, help_text="The `prompt_version` of files and calls: v1, v2, or as imported."
+    )
+    kind = models.CharField(choices=Kind)
+    text = models.TextField(blank=True)
+    method = models.CharField(default="score", help_text="How the judges are asked.")
+    judges = models.ManyToManyField(Judge, related_name="versions")
+    examples = models.JSONField(default=list, help_text="Worked examples as {item, label}; the text stays in the item.")
+    score_map = models.JSONField(null=True)
+    maps = models.ForeignKey(
+        "self", null=True, on_delete=models.PROTECT, related_name="mapped_by", help_text="Whose scores the map reads."
+    )
+    trained_on = ArrayField(models.BigIntegerField(), default=list, help_text="Items it or an ancestor learnt from.")
+    parent = models.ForeignKey("self", null=True, on_delete=models.PROTECT, related_name="children")
+    author = models.TextField()
+    reason = models.TextField(blank=True)
+    created_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        ordering = ["id"]
+        constraints = [models.UniqueConstraint(fields=["rubric", "name"], name="one_version_per_name")]
+
+    def __str__(self) -> str:
+        return f"{self.rubric.name} {self.name}"
+
+    @property
+    def scale(self) -> Scale:
+        return self.rubric.scale
+
+    @property
+    def asked_as_id(self) -> int:
+        """The version that holds this one's judgments and calls. A score map has none of its own."""
+        return self.maps_id or self.pk
+
+
+class Activation(models.Model):
+    """Each time a version became the active one."""
+
+    version = models.ForeignKey(RubricVersion, on_delete=models.PROTECT, related_name="activations")
+    replaced = models.ForeignKey(RubricVersion, null=True, on_delete=models.PROTECT, related_name="+")
+    actor = models.TextField()
+    reason = models.TextField(blank=True)
+    at = models.DateTimeField(default=timezone.now)

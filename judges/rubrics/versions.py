@@ -1,0 +1,103 @@
+"""Making versions, and choosing the active one."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from django.db import transaction
+
+from evalhub.accounts.audit import audit
+from evalhub.core.errors import UserError
+from judges.models import Activation, Judge, Rubric, RubricVersion
+from judges.signals import version_activated
+
+
+@transaction.atomic
+def create_rubric(
+    name: str,
+    *,
+    scale: str,
+    text: str,
+    judges: Iterable[Judge],
+    actor: str,
+    kind: str = RubricVersion.Kind.WRITTEN,
+    method: str = "score",
+    **settings: Any,
+) -> Rubric:
+    """A rubric with its first version active. `settings` are fields of `Rubric`."""
+    rubric = Rubric.objects.create(name=name, scale_name=scale, **settings)
+    version = create_version(rubric, kind=kind, text=text, judges=judges, method=method, author=actor)
+    activate(version, actor=actor, reason="The first version.")
+    return rubric
+
+
+@transaction.atomic
+def create_version(
+    rubric: Rubric,
+    *,
+    kind: str,
+    author: str,
+    parent: RubricVersion | None = None,
+    judges: Iterable[Judge] | None = None,
+    trained_on: Iterable[int] = (),
+    name: str = "",
+    **fields: Any,
+) -> RubricVersion:
+    """A new version, not yet active. The text, method, examples and judges that aren't given are the parent's."""
+    Rubric.objects.select_for_update(no_key=True).get(pk=rubric.pk)
+    if parent:
+        fields = {"text": parent.text, "method": parent.method, "examples": parent.examples} | fields
+        trained_on = {*trained_on, *parent.trained_on}
+        judges = parent.judges.all() if judges is None else judges
+    version = RubricVersion.objects.create(
+        rubric=rubric,
+        name=name or _next_name(rubric),
+        kind=kind,
+        author=author,
+        parent=parent,
+        trained_on=sorted(trained_on),
+        **fields,
+    )
+    version.judges.set(judges or ())
+    audit(author, "created version", str(version), {"kind": kind})
+    return version
+
+
+@transaction.atomic
+def activate(version: RubricVersion, *, actor: str, reason: str) -> Activation | None:
+    """Judge fresh traffic with this version from now on. Returns None if it was active already."""
+    replaced_id = Rubric.objects.select_for_update(no_key=True).get(pk=version.rubric_id).active_version_id
+    if replaced_id == version.pk:
+        return None
+    version.rubric.active_version = version
+    version.rubric.save(update_fields=["active_version"])
+    activation = Activation.objects.create(version=version, replaced_id=replaced_id, actor=actor, reason=reason)
+    audit(actor, "activated version", str(version), {"reason": reason})
+    version_activated.send(Activation, activation=activation)
+    return activation
+
+
+@transaction.atomic
+def roll_back(version: RubricVersion, *, actor: str) -> RubricVersion:
+    """Return from `version` to the one that it replaced. A second click finds it inactive, and does nothing more."""
+    if Rubric.objects.select_for_update(no_key=True).get(pk=version.rubric_id).active_version_id != version.pk:
+        raise UserError(f"{version} is no longer the active version")
+    earlier = version_before(version)
+    if earlier is None:
+        raise UserError(f"{version} replaced no version, so there is none to go back to")
+    activate(earlier, actor=actor, reason=f"Rolled back from {version.name}.")
+    return earlier
+
+
+def version_before(version: RubricVersion) -> RubricVersion | None:
+    # Its first activation, so that rolling back twice goes further back and not forward again.
+    first = version.activations.order_by("id").first()
+    return first.replaced if first else None
+
+
+def live_judges(version: RubricVersion) -> list[Judge]:
+    return [judge for judge in version.judges.all() if judge.is_live]
+
+
+def _next_name(rubric: Rubric) -> str:
+    taken = set(rubric.versions.values_list("name", flat=True))
+    return next(f"v{number}" for number in range(1, len(taken) + 2) if f"v{number}" not in taken)
