@@ -1,0 +1,88 @@
+"""The filters and tags of the site's look: `{% load ui %}`."""
+
+import math
+from typing import Any
+
+from django import template
+from django.utils.safestring import SafeString
+
+from evalhub.core.charts import Chart
+from evalhub.core.markup import diff_html, markdown_html
+
+register = template.Library()
+
+NO_VALUE = "–"
+HEAT_STEPS = 5
+
+
+def _missing(value: Any) -> bool:
+    # An unknown template variable arrives as "".
+    return value is None or value == "" or not math.isfinite(value)
+
+
+@register.filter
+def markdown(text: object) -> SafeString:
+    return markdown_html("" if text is None else str(text))
+
+
+@register.filter
+def number(value: Any, places: int = 0) -> str:
+    return NO_VALUE if _missing(value) else f"{value:z,.{places}f}".replace("-", "−")
+
+
+@register.filter
+def signed(value: Any, places: int = 2) -> str:
+    return NO_VALUE if _missing(value) else f"{value:+z,.{places}f}".replace("-", "−")
+
+
+@register.filter
+def percent(share: Any, places: int = 0) -> str:
+    return NO_VALUE if _missing(share) else f"{number(share * 100, places)}%"
+
+
+@register.filter
+def dollars(amount: Any) -> str:
+    if _missing(amount):
+        return NO_VALUE
+    # One judge call costs a fraction of a cent, which must not read as free.
+    if 0 < amount < 0.0001:
+        return "<$0.0001"
+    return f"${number(amount, 4 if 0 < amount < 0.01 else 2)}"
+
+
+@register.filter
+def interval(estimate: Any, places: int = 2) -> str:
+    """The `low` and `high` of an object or a dict, as "0.64 to 0.78"."""
+    low, high = (
+        estimate.get(end) if isinstance(estimate, dict) else getattr(estimate, end, None) for end in ("low", "high")
+    )
+    return NO_VALUE if _missing(low) or _missing(high) else f"{number(low, places)} to {number(high, places)}"
+
+
+@register.filter
+def heat(value: Any, maximum: float = 1) -> str:
+    """The class that shades a cell in proportion to its value."""
+    share = 0 if _missing(value) or not maximum else min(max(value / maximum, 0), 1)
+    return f"heat-{math.ceil(share * HEAT_STEPS)}"
+
+
+@register.simple_tag
+def diff(old: str, new: str) -> SafeString:
+    return diff_html(old, new)
+
+
+@register.inclusion_tag("components/range.html")
+def range_bar(value: Any, low: Any, high: Any, mark: Any = None, start: float = 0, end: float = 1) -> dict[str, str]:
+    """A figure and its interval as a small picture, with a tick at `mark`."""
+    points = {"value": value, "low": low, "high": high, "mark": mark}
+    shares = {name: (point - start) / (end - start) for name, point in points.items() if not _missing(point)}
+    return {name: f"{3 + 94 * min(max(share, 0), 1):.1f}%" for name, share in shares.items()}
+
+
+@register.inclusion_tag("components/chart.html", takes_context=True)
+def chart(context: template.Context, figure: Chart) -> dict[str, Any]:
+    # The first layer of the render context lasts for the whole page, so only its first chart loads the scripts.
+    page = context.render_context.dicts[0]
+    first = "has_chart" not in page
+    page["has_chart"] = True
+    return {"description": figure.description, "figure": figure.as_json(), "load_scripts": first}
