@@ -1,0 +1,59 @@
+"""Gemini, through generateContent. Its caching is implicit: putting the fixed part first is all it takes."""
+
+from typing import Any
+
+from google.genai import Client, types
+
+from judges.providers.connection import Connection, client_for
+from judges.providers.failures import explained
+from judges.providers.options import picked
+from judges.providers.types import Endpoint, Finish, Prompt, Reply, Usage
+
+_FINISHES: dict[str | None, Finish] = {"STOP": "complete", "MAX_TOKENS": "cut_off", "CONTINUATION": "cut_off"}
+
+
+def complete(endpoint: Endpoint, prompt: Prompt, *, max_tokens: int) -> Reply:
+    with explained(endpoint):
+        config = _config(endpoint, prompt, max_tokens)
+        config.automatic_continuation = False  # It would make further billed requests unseen.
+        config.automatic_function_calling = types.AutomaticFunctionCallingConfig(disable=True)
+        if extra := picked(endpoint.options, "extra_body"):
+            config.http_options = types.HttpOptions(**extra)
+        models = client_for(endpoint, _client).models
+        return _reply(models.generate_content(model=endpoint.model, contents=prompt.variable, config=config), endpoint)
+
+
+def _client(connection: Connection) -> Client:
+    options = types.HttpOptions(
+        base_url=connection.base_url or None,
+        timeout=round(connection.timeout * 1000),
+        httpx_client=connection.http_client(),
+    )
+    return Client(vertexai=False, api_key=connection.sdk_key, http_options=options)
+
+
+def _config(endpoint: Endpoint, prompt: Prompt, max_tokens: int) -> types.GenerateContentConfig:
+    config: dict[str, Any] = picked(endpoint.options, "temperature")
+    if thinking := picked(endpoint.options, "thinking_level", "thinking_budget"):
+        config["thinking_config"] = thinking
+    if prompt.schema:
+        config |= {"response_mime_type": "application/json", "response_json_schema": prompt.schema}
+    return types.GenerateContentConfig(system_instruction=prompt.fixed or None, max_output_tokens=max_tokens, **config)
+
+
+def _reply(response: types.GenerateContentResponse, endpoint: Endpoint) -> Reply:
+    candidate = response.candidates[0] if response.candidates else types.Candidate()
+    parts = (candidate.content and candidate.content.parts) or []
+    usage = response.usage_metadata or types.GenerateContentResponseUsageMetadata()
+    cached = usage.cached_content_token_count or 0
+    return Reply(
+        text="".join(part.text or "" for part in parts if not part.thought),
+        thinking="".join(part.text or "" for part in parts if part.thought),
+        finish=_FINISHES.get(candidate.finish_reason and candidate.finish_reason.value, "refused"),
+        usage=Usage(
+            input=max(0, (usage.prompt_token_count or 0) - cached),
+            output=(usage.candidates_token_count or 0) + (usage.thoughts_token_count or 0),
+            cache_read=cached,
+        ),
+        model=response.model_version or endpoint.model,
+    )

@@ -1,0 +1,68 @@
+"""OpenAI and the servers that speak its chat format: vLLM, Ollama, llama.cpp, Workers AI."""
+
+from typing import Any
+
+from openai import OpenAI
+from openai.types import CompletionUsage
+
+from judges.providers.connection import Connection, client_for
+from judges.providers.failures import explained
+from judges.providers.options import picked
+from judges.providers.types import Endpoint, Finish, Prompt, Reply, Usage
+
+_FINISHES: dict[str | None, Finish] = {"length": "cut_off", "abort": "cut_off", "content_filter": "refused"}
+
+
+def complete(endpoint: Endpoint, prompt: Prompt, *, max_tokens: int) -> Reply:
+    with explained(endpoint):
+        completion = client_for(endpoint, _client).chat.completions.create(**_params(endpoint, prompt, max_tokens))
+        choice = completion.choices[0]
+        extra = choice.message.model_extra or {}
+        refusal = choice.message.refusal
+        return Reply(
+            text=_text(choice.message.content) or refusal or "",
+            thinking=str(extra.get("reasoning") or extra.get("reasoning_content") or ""),
+            finish="refused" if refusal else _FINISHES.get(choice.finish_reason, "complete"),
+            usage=_usage(completion.usage),
+            model=completion.model or endpoint.model,
+        )
+
+
+def _client(connection: Connection) -> OpenAI:
+    return OpenAI(
+        api_key=connection.sdk_key,
+        base_url=connection.base_url or None,
+        timeout=connection.timeout,
+        max_retries=0,
+        http_client=connection.http_client(),
+    )
+
+
+def _params(endpoint: Endpoint, prompt: Prompt, max_tokens: int) -> dict[str, Any]:
+    # OpenAI's reasoning models refuse max_tokens, while Ollama and llama.cpp heed nothing else.
+    is_openai = not endpoint.base_url or endpoint.base_url.startswith("https://api.openai.com/")
+    limit_field = endpoint.options.get("max_tokens_field", "max_completion_tokens" if is_openai else "max_tokens")
+    system = [{"role": "system", "content": prompt.fixed}] if prompt.fixed else []
+    params = {
+        "model": endpoint.model,
+        "messages": [*system, {"role": "user", "content": prompt.variable}],
+        limit_field: max_tokens,
+        **picked(endpoint.options, "temperature", "reasoning_effort", "extra_body"),
+    }
+    if prompt.schema:
+        schema = {"name": "reply", "schema": prompt.schema, "strict": True}
+        params["response_format"] = {"type": "json_schema", "json_schema": schema}
+    return params
+
+
+def _text(content: str | list[dict[str, Any]] | None) -> str:
+    if isinstance(content, list):
+        return "".join(part["text"] for part in content if part.get("type") == "text")
+    return str(content or "")
+
+
+def _usage(usage: CompletionUsage | None) -> Usage:
+    if usage is None:
+        return Usage()
+    cached = (usage.prompt_tokens_details and usage.prompt_tokens_details.cached_tokens) or 0
+    return Usage(max(0, (usage.prompt_tokens or 0) - cached), usage.completion_tokens or 0, cached)
