@@ -1,0 +1,143 @@
+"""The `evalhub` command: Django's management commands, with the servers and migrations that each one needs."""
+
+import os
+import signal
+import sys
+from contextlib import ExitStack
+from importlib import metadata
+
+import django
+from django.conf import settings
+from django.core.exceptions import ImproperlyConfigured
+from django.core.management import BaseCommand, CommandError, get_commands, load_command_class
+from django.db import OperationalError, connections
+
+from evalhub.embedded import ServerError
+from evalhub.embedded.home import home
+from evalhub.embedded.servers import Servers, embedded_names
+
+OUR_PACKAGES = ("evalhub", "judges", "calibration")
+# Django's own commands. One of ours says so itself, with `needs_servers` or `needs_migrations = False`.
+WITHOUT_SERVERS = {
+    *("check", "collectstatic", "compilemessages", "diffsettings", "findstatic", "makemessages", "makemigrations"),
+    *("optimizemigration", "sendtestemail", "squashmigrations", "startapp", "startproject"),
+}
+WITHOUT_MIGRATIONS = {"dbshell", "migrate", "showmigrations", "sqlmigrate"}
+
+
+def main() -> None:
+    arguments = sys.argv[1:]
+    os.environ.setdefault("DJANGO_SETTINGS_MODULE", "evalhub.settings")
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))
+    try:
+        _dispatch(arguments)
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        print("Interrupted.", file=sys.stderr)
+        sys.exit(128 + signal.SIGINT)
+    except BrokenPipeError:  # As in `evalhub export traffic | head`.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(128 + signal.SIGPIPE)
+    except Exception as error:
+        if "--traceback" in arguments:
+            raise
+        print("evalhub:", " ".join(_explain(error).split()), file=sys.stderr)
+        sys.exit(getattr(error, "returncode", 1))
+
+
+def _dispatch(arguments: list[str]) -> None:
+    name, *rest = arguments or ["help"]
+    if name in ("version", "--version"):
+        print(metadata.version("evalhub"))
+        return
+    if name in ("help", "--help", "-h") and rest:
+        name, rest = rest[0], ["--help"]
+    if name == "up" and "--demo" in rest:
+        _enter_demo()
+    if name == "makemigrations":  # It would try the database, only to compare histories.
+        settings.DATABASES["default"]["ENGINE"] = "django.db.backends.dummy"
+    django.setup()
+    if name in ("help", "--help", "-h"):
+        print(_overview())
+    else:
+        _run(name, rest)
+
+
+def _enter_demo() -> None:
+    """Point this process and its children at the demo's own data, before the settings are read."""
+    os.environ.update(EVALHUB_HOME=str(home() / "demo"), EVALHUB_DEMO="1")
+    os.environ.pop("DATABASE_URL", None)
+    os.environ.pop("REDIS_URL", None)
+
+
+def _run(name: str, arguments: list[str]) -> None:
+    command = _load(name)
+    parser = command.create_parser("evalhub", name)
+    parser.allow_abbrev = False  # Every abbreviation that worked once would have to work for ever.
+    try:
+        options = vars(parser.parse_args(arguments))
+    except CommandError as error:
+        raise CommandError(
+            f"{str(error).removeprefix('Error: ')}. See `evalhub {name} --help`.", returncode=2
+        ) from error
+    positional = options.pop("args", ())
+    with ExitStack() as stack:
+        # The children of `evalhub up` find everything ready.
+        if getattr(command, "needs_servers", name not in WITHOUT_SERVERS) and "EVALHUB_SUPERVISED" not in os.environ:
+            stack.enter_context(Servers())
+            stack.callback(_disconnect)
+            if getattr(command, "needs_migrations", name not in WITHOUT_MIGRATIONS):
+                from evalhub.operations.upgrade import migrate_if_needed
+
+                migrate_if_needed()
+        command.execute(*positional, **options)
+
+
+def _load(name: str) -> BaseCommand:
+    from difflib import get_close_matches
+
+    commands = get_commands()
+    if name not in commands:
+        guess = "".join(f" Did you mean {match}?" for match in get_close_matches(name, commands, n=1))
+        raise CommandError(f"There is no command {name!r}.{guess} See `evalhub --help`.", returncode=2)
+    return load_command_class(commands[name], name)
+
+
+def _disconnect() -> None:
+    for connection in connections.all(initialized_only=True):
+        connection.close()
+        connection.close_pool()  # type: ignore[attr-defined]
+
+
+def _overview() -> str:
+    import textwrap
+
+    commands = get_commands()
+    ours = sorted(name for name, app in commands.items() if app.partition(".")[0] in OUR_PACKAGES)
+    others = ", ".join(sorted(commands.keys() - ours))
+    return "\n".join(
+        [
+            "usage: evalhub COMMAND [options]",
+            "",
+            "Start with `evalhub up`, or `evalhub up --demo`. `evalhub COMMAND --help` explains a command.",
+            "",
+            *(f"  {name:<14} {_load(name).help.partition('. ')[0].rstrip('.')}" for name in ours),
+            "",
+            textwrap.fill(f"From Django and its libraries: {others}", 100, subsequent_indent="  "),
+        ]
+    )
+
+
+def _explain(error: Exception) -> str:
+    import redis
+
+    if isinstance(error, CommandError | ServerError | ImproperlyConfigured):
+        return str(error)
+    if isinstance(error, OperationalError):
+        where = "the embedded PostgreSQL" if "postgres" in embedded_names() else "PostgreSQL at DATABASE_URL"
+        return f"Could not use {where}: {error}. Try `evalhub doctor`."
+    if isinstance(error, redis.ConnectionError | redis.TimeoutError):
+        return f"Could not reach Redis: {error} Try `evalhub doctor`."
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}."
+    return f"{type(error).__name__}: {error} (add --traceback to see where)"

@@ -1,0 +1,1 @@
+"""Running an installation: processes, upgrades, backups and health."""

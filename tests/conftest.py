@@ -1,0 +1,122 @@
+"""Fixtures for every test. docs/development.md describes them."""
+
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+from django.conf import settings as django_settings
+from django.core.management import call_command
+from django.db import connection, connections
+from django.test import Client
+from redis import Redis
+
+from evalhub.embedded.daemons import Postgres
+from evalhub.embedded.home import create, home, redis_url
+from evalhub.embedded.servers import Servers
+from tests.installation import Installation
+
+CHROMIUM_NAMES = ("chromium", "chromium-browser", "google-chrome")
+CHROMIUM_FLAGS = [
+    *("--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"),
+    *("--disable-component-update", "--disable-sync"),
+]
+
+
+@pytest.fixture(scope="session")
+def servers():
+    """This pytest process's own PostgreSQL and Valkey."""
+    postgres = Postgres(create(home()))
+    postgres.prepare()
+    with (postgres.folder / "postgresql.auto.conf").open("a") as overrides:
+        overrides.write("fsync = off\nfull_page_writes = off\n")
+    with Servers() as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def django_db_setup(servers, django_test_environment, django_db_blocker):
+    """The whole server is throw-away, so tests use its one database, and so can the workers that they start."""
+    with django_db_blocker.unblock():
+        call_command("migrate", interactive=False, verbosity=0, skip_checks=True, run_syncdb=True)
+    yield
+    with django_db_blocker.unblock():
+        connections.close_all()
+        connection.close_pool()
+
+
+@pytest.fixture
+def redis(servers):
+    """A client of the tests' Valkey, emptied."""
+    with Redis.from_url(redis_url()) as client:
+        client.flushall()
+        yield client
+
+
+@pytest.fixture(autouse=True)
+def _empty_redis_with_the_database(request):
+    fixtures = {"db", "transactional_db", "django_db_setup"}
+    if request.node.get_closest_marker("django_db") or fixtures.intersection(request.fixturenames):
+        request.getfixturevalue("redis")
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    """The public data sets (HANNA, LLMBar, MTRAG), which lie beside the checkout and not in it."""
+    folder = Path(__file__).parents[2] / "shared" / "data"
+    if not folder.is_dir():
+        pytest.skip(f"The public data sets are not in {folder}.")
+    return folder
+
+
+@pytest.fixture
+def installation(tmp_path):
+    """An empty installation, driven through real `evalhub` processes."""
+    with Installation(tmp_path / "home") as fresh:
+        yield fresh
+
+
+@pytest.fixture
+def browser(monkeypatch):
+    """Chromium, for one test: while Playwright lives, `asyncio.run` fails in this thread."""
+    from playwright.sync_api import sync_playwright
+
+    executable = next(filter(None, map(shutil.which, CHROMIUM_NAMES)), None)
+    if not executable:
+        stop = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
+        stop("Browser tests need chromium on PATH.")
+    monkeypatch.setenv("DJANGO_ALLOW_ASYNC_UNSAFE", "true")
+    with sync_playwright() as playwright:
+        chromium = playwright.chromium.launch(executable_path=executable, args=CHROMIUM_FLAGS)
+        yield chromium
+        chromium.close()
+        connections.close_all()  # Django opens separate connections under Playwright's event loop.
+
+
+@pytest.fixture
+def page(browser):
+    """A tab. The test fails if a script throws or the Content-Security-Policy blocks something."""
+    from playwright.sync_api import expect
+
+    problems = []
+    tab = browser.new_context(viewport={"width": 1280, "height": 800}).new_page()
+    tab.set_default_timeout(60_000)
+    expect.set_options(timeout=30_000)
+    tab.on("pageerror", lambda error: problems.append(str(error)))
+    tab.on("console", lambda line: "Content Security Policy" in line.text and problems.append(line.text))
+    yield tab
+    assert not problems
+
+
+@pytest.fixture
+def sign_in(live_server):
+    """`sign_in(page, user)` gives the tab that user's session on `live_server`."""
+
+    def sign_in(page, user):
+        client = Client()
+        client.force_login(user)
+        name = django_settings.SESSION_COOKIE_NAME
+        page.context.add_cookies([{"name": name, "value": client.cookies[name].value, "url": live_server.url}])
+        return page
+
+    return sign_in
