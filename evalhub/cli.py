@@ -3,7 +3,10 @@
 import os
 import signal
 import sys
+import textwrap
+import warnings
 from contextlib import ExitStack
+from difflib import get_close_matches
 from importlib import metadata
 
 import django
@@ -54,8 +57,9 @@ def _dispatch(arguments: list[str]) -> None:
         name, rest = rest[0], ["--help"]
     if name == "up" and "--demo" in rest:
         _enter_demo()
-    if name == "makemigrations":  # It would try the database, only to compare histories.
-        settings.DATABASES["default"]["ENGINE"] = "django.db.backends.dummy"
+    if name == "makemigrations":  # It tries the database, only to compare histories, and does without.
+        settings.DATABASES["default"]["OPTIONS"].pop("pool")
+        warnings.filterwarnings("ignore", "Got an error checking a consistent migration history")
     django.setup()
     if name in ("help", "--help", "-h"):
         print(_overview())
@@ -94,8 +98,6 @@ def _run(name: str, arguments: list[str]) -> None:
 
 
 def _load(name: str) -> BaseCommand:
-    from difflib import get_close_matches
-
     commands = get_commands()
     if name not in commands:
         guess = "".join(f" Did you mean {match}?" for match in get_close_matches(name, commands, n=1))
@@ -110,8 +112,6 @@ def _disconnect() -> None:
 
 
 def _overview() -> str:
-    import textwrap
-
     commands = get_commands()
     ours = sorted(name for name, app in commands.items() if app.partition(".")[0] in OUR_PACKAGES)
     others = ", ".join(sorted(commands.keys() - ours))

@@ -32,6 +32,7 @@ INSTALLED_APPS = [
     "evalhub.accounts",
     "evalhub.traffic",
     "evalhub.alerts",
+    "evalhub.operations",
     # Tier 1
     "judges",
     # Tier 2
