@@ -42,7 +42,8 @@ def _verdict(reply: str, subject: Subject | None) -> str | None:
     tags = list(_TAG.finditer(reply))
     if not tags or "<score>" in reply[tags[-1].end() :].lower():
         return None
-    planted = [tag for text in (subject.texts() if subject else ()) for tag in _TAG.finditer(text)]
+    graded = {form for text in (subject.texts() if subject else ()) for form in (text, without_thinking(text))}
+    planted = [tag for text in graded for tag in _TAG.finditer(text)]
     planted_values = {_value(tag) for tag in planted}
     last = tags[-1]
     if _value(last) not in planted_values:

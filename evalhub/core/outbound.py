@@ -5,6 +5,7 @@ the resolved address as the socket opens, and the socket opens to that very addr
 nor an unusual spelling of a host gets round it.
 """
 
+import logging
 import os
 import socket
 import time
@@ -19,6 +20,9 @@ import httpx2
 ALLOW_VARIABLE = "EVALHUB_ALLOW_PRIVATE_HOSTS"
 MAX_REPLY_BYTES = 256 * 1024 * 1024  # Room for the results of a full batch.
 _NAT64 = ip_network("64:ff9b::/96")
+
+# It logs every URL at INFO, and a Slack webhook's URL is its secret.
+logging.getLogger("httpx2").setLevel(logging.WARNING)
 
 
 class BlockedAddressError(Exception):
