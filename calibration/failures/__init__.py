@@ -1,0 +1,1 @@
+"""What keeps going wrong: poorly grounded segments, and themes among low scorers."""

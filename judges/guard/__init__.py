@@ -1,0 +1,1 @@
+"""The live guard: judge an answer before its user sees it."""

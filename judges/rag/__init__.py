@@ -1,0 +1,1 @@
+"""Judges for answers that come with retrieved passages."""

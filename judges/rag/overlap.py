@@ -1,0 +1,98 @@
+"""Groundedness with no model: the share of an answer's wording that its passages hold.
+
+It reads words, not meaning. A negated or rearranged claim looks supported, and a fair paraphrase does not.
+"""
+
+import unicodedata
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import regex
+
+SUPPORTED = 0.6
+"""A sentence with less of its wording in the passages is shown as unsupported."""
+
+_STEM = 5  # Letters compared, so that "refunds" matches "refunded" in any language that inflects at the end.
+_NUMBER_WEIGHT = 3 * _STEM  # A wrong price or date is the commonest invention, and is a single word.
+_PAIR_WEIGHT = 4
+
+_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}"
+_TERM = regex.compile(rf"(?V1)(?P<run>[{_UNSPACED}]+)|(?P<number>\d+(?:[.,]\d+)*)|[[\p{{L}}\p{{M}}]--[{_UNSPACED}]]+")
+_SENTENCE_END = regex.compile(
+    r"""[。！？]+[」』”）]*\s*|(?<!\b\p{L}|^ *\d{1,2})[.!?]+["”')]*\s+|\n\s*""", regex.MULTILINE
+)
+_MARKUP = regex.compile(r"^ *\d{1,2}[.)] |\[\d{1,2}(?:, ?\d{1,2})*\]", regex.MULTILINE)  # List numbers and citations.
+_DECLINES = regex.compile(
+    r"\b(?:I|we) (?:do not|don['’]t|cannot|can['’]t|could not|couldn['’]t) (?:have|find)\b.{0,30}"
+    r"\b(?:information|knowledge|details|answer)|\bI (?:do not|don['’]t) know\b"
+    r"|\b(?:documents?|passages?|sources?|context) (?:provided )?(?:do|does)(?: not|n['’]t) "
+    r"(?:provide|include|contain|mention|say|specify)\b"
+    r"|我(?:不知道|無法回答|无法回答)|(?:找不到|沒有|没有)(?:相關|相关|足夠|足够)的?(?:資料|資訊|资料|信息)",
+    regex.IGNORECASE,
+)
+_CLAUSE_AFTER = regex.compile(r"\b(?:but|however)\b|;|；|但|不過|不过", regex.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Sentence:
+    text: str
+    """With its trailing space, so that an answer's sentences join up to the answer."""
+    found: int
+    weight: int
+    """How much wording it claims. Zero for a rule, a list number or "I don't have that information"."""
+
+    @property
+    def unsupported(self) -> bool:
+        return self.found < SUPPORTED * self.weight
+
+
+@dataclass(frozen=True)
+class Overlap:
+    groundedness: float
+    sentences: list[Sentence]
+
+    @property
+    def reasoning(self) -> str:
+        if not any(sentence.weight for sentence in self.sentences):
+            return "The answer makes no claim to check."
+        summary = f"{self.groundedness:.0%} of the answer's wording is found in its passages."
+        missing = [f"- {sentence.text.strip()}" for sentence in self.sentences if sentence.unsupported]
+        return "\n".join([summary, "Not supported:", *missing]) if missing else summary
+
+
+def measure_overlap(answer: str, passages: Sequence[str]) -> Overlap:
+    """Score an answer from 0 to 1. One that claims nothing scores 1; a claim with no passages scores 0."""
+    known = {term for passage in passages for term, _ in weighted_terms(passage)}
+    sentences = []
+    for text in split_sentences(answer):
+        terms = list(weighted_terms(_claim(text)))
+        sentences.append(Sentence(text, sum(w for term, w in terms if term in known), sum(w for _, w in terms)))
+    weight = sum(sentence.weight for sentence in sentences)
+    return Overlap(round(sum(sentence.found for sentence in sentences) / weight, 4) if weight else 1.0, sentences)
+
+
+def split_sentences(text: str) -> list[str]:
+    cuts = [0, *(end.end() for end in _SENTENCE_END.finditer(text)), len(text)]
+    return [text[start:stop] for start, stop in pairwise(cuts) if stop > start]
+
+
+def weighted_terms(text: str) -> Iterator[tuple[str, int]]:
+    """Word stems, numbers, and pairs of characters in scripts without spaces. Short words say less, so weigh less."""
+    for match in _TERM.finditer(unicodedata.normalize("NFKC", text).casefold()):
+        term = match[0]
+        if match.lastgroup == "run":
+            yield from ((character, 1) for character in term)
+            yield from ((first + second, _PAIR_WEIGHT) for first, second in pairwise(term))
+        elif match.lastgroup == "number":
+            yield term.replace(",", ""), _NUMBER_WEIGHT
+        else:
+            yield term[:_STEM], min(len(term), _STEM)
+
+
+def _claim(sentence: str) -> str:
+    """Saying that the sources hold no answer needs no source, but what follows a "but" does."""
+    if declined := _DECLINES.search(sentence):
+        rest = _CLAUSE_AFTER.search(sentence, declined.end())
+        sentence = sentence[rest.end() :] if rest else ""
+    return _MARKUP.sub("", sentence)
