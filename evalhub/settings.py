@@ -1,6 +1,9 @@
 """Settings come from the environment; docs/operations.md lists the variables."""
 
+from datetime import timedelta
+from importlib.util import find_spec
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import environ
 
@@ -25,6 +28,7 @@ INSTALLED_APPS = [
     "django.contrib.postgres",
     "django.contrib.sessions",
     "django.contrib.staticfiles",
+    "axes",
     "django_htmx",
     "django_rq",
     # Tier 0
@@ -42,6 +46,7 @@ INSTALLED_APPS = [
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
+    "csp.middleware.CSPMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.locale.LocaleMiddleware",
     "django.middleware.common.CommonMiddleware",
@@ -51,6 +56,7 @@ MIDDLEWARE = [
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
     "evalhub.core.access.AccessMiddleware",
+    "axes.middleware.AxesMiddleware",
 ]
 
 ROOT_URLCONF = "evalhub.urls"
@@ -73,7 +79,8 @@ TEMPLATES = [
 ]
 
 STATIC_URL = "/static/"
-STATICFILES_DIRS = [ASSETS / "static"]
+PLOTLY = Path(find_spec("plotly").origin).parent  # type: ignore[union-attr,arg-type]
+STATICFILES_DIRS = [ASSETS / "static", ("plotly", PLOTLY / "package_data")]
 WHITENOISE_USE_FINDERS = True
 
 DATABASES = {"default": env.db_url_config(home.database_url())}
@@ -90,10 +97,79 @@ RQ_QUEUES = {name: {"URL": home.redis_url(), "DEFAULT_TIMEOUT": -1} for name in 
 RQ = {"WORKER_CLASS": "rq.SimpleWorker", "DEFAULT_RESULT_TTL": 0, "COMMIT_MODE": "auto"}
 
 AUTH_USER_MODEL = "accounts.User"
-LOGIN_URL = "login"
+LOGIN_URL = LOGOUT_REDIRECT_URL = "login"
+LOGIN_REDIRECT_URL = "/"
+AUTHENTICATION_BACKENDS = ["axes.backends.AxesStandaloneBackend", "django.contrib.auth.backends.ModelBackend"]
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": f"django.contrib.auth.password_validation.{rule}Validator"}
+    for rule in ("MinimumLength", "CommonPassword", "UserAttributeSimilarity")
+]
+PASSWORD_RESET_TIMEOUT = 24 * 3600
+# Cookies ignore the port, so a demo beside a real site needs a name of its own.
+SESSION_COOKIE_NAME = "evalhub_demo_session" if DEMO else "evalhub_session"
+
+# By name and address together, so that a stranger can't lock someone out, nor one person a whole office.
+AXES_LOCKOUT_PARAMETERS = [["username", "ip_address"]]
+AXES_FAILURE_LIMIT = 5
+AXES_COOLOFF_TIME = timedelta(minutes=15)
+AXES_RESET_ON_SUCCESS = True
+AXES_RESET_COOL_OFF_ON_FAILURE_DURING_LOCKOUT = False
+AXES_CLIENT_IP_CALLABLE = "evalhub.accounts.addresses.client_address"
+AXES_LOCKOUT_TEMPLATE = "accounts/locked_out.html"
+AXES_DISABLE_ACCESS_LOG = True
+AXES_VERBOSE = False
+
+CONTENT_SECURITY_POLICY = {
+    "DIRECTIVES": {
+        "default-src": ["'self'"],
+        # The hash is that of an empty <style>, which Plotly adds and then fills through the DOM.
+        "style-src": ["'self'", "'sha256-47DEQpj8HBSa+/TImW+5JCeuQeRkm5NMpJWZG3hSuFU='"],
+        "img-src": ["'self'", "data:"],
+        "form-action": ["'self'"],
+        "base-uri": ["'none'"],
+        "object-src": ["'none'"],
+        "frame-ancestors": ["'none'"],
+    }
+}
+
+# The address people type. EvalHub speaks plain HTTP, so an https address means that a proxy ends TLS.
+SITE_URL = env.str("EVALHUB_SITE_URL", default="").rstrip("/")
+PROXY_HOPS = env.int("EVALHUB_PROXY_HOPS", default=1 if SITE_URL.startswith("https://") else 0)
+if SITE_URL:
+    ALLOWED_HOSTS.append(urlsplit(SITE_URL).hostname)
+    CSRF_TRUSTED_ORIGINS = [SITE_URL]
+if SITE_URL.startswith("https://"):
+    SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
+    SECURE_SSL_HOST = urlsplit(SITE_URL).netloc
+    SECURE_SSL_REDIRECT = SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = LANGUAGE_COOKIE_SECURE = True
+    SECURE_HSTS_SECONDS = 365 * 24 * 3600
+    SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
+
+CAN_EMAIL = bool(env.str("EVALHUB_EMAIL_URL", default=""))
+if CAN_EMAIL:
+    vars().update(env.email_url("EVALHUB_EMAIL_URL"), EMAIL_TIMEOUT=10)
+    DEFAULT_FROM_EMAIL = env.str("EVALHUB_EMAIL_FROM")
+
+OIDC_ISSUER = env.str("EVALHUB_OIDC_ISSUER", default="")
+if OIDC_ISSUER:
+    INSTALLED_APPS += ["allauth", "allauth.account", "allauth.socialaccount"]
+    INSTALLED_APPS += ["allauth.socialaccount.providers.openid_connect"]
+    MIDDLEWARE += ["allauth.account.middleware.AccountMiddleware"]
+    SOCIALACCOUNT_ADAPTER = "evalhub.accounts.oidc.InvitedOnly"
+    SOCIALACCOUNT_LOGIN_ON_GET = True
+    ACCOUNT_EMAIL_VERIFICATION = "none"
+    OIDC_APP = {
+        "provider_id": "oidc",
+        "name": "single sign-on",
+        "client_id": env.str("EVALHUB_OIDC_CLIENT_ID"),
+        "secret": env.str("EVALHUB_OIDC_CLIENT_SECRET"),
+        "settings": {"server_url": OIDC_ISSUER.rstrip("/"), "oauth_pkce_enabled": True},
+    }
+    SOCIALACCOUNT_PROVIDERS = {"openid_connect": {"APPS": [OIDC_APP]}}
 
 LANGUAGE_CODE = "en"
 LANGUAGES = [("en", "English"), ("zh-hant", "繁體中文")]
+LANGUAGE_COOKIE_AGE = 365 * 24 * 3600
 TIME_ZONE = env.str("EVALHUB_TIME_ZONE", default="UTC")
 USE_TZ = True
 

@@ -1,6 +1,9 @@
-from django.contrib.auth.models import AbstractUser
+from typing import Any, ClassVar
+
+from django.contrib.auth import models as auth
 from django.contrib.postgres.fields import ArrayField
 from django.db import models
+from django.db.models.functions import Lower
 from django.utils import timezone
 
 
@@ -10,13 +13,48 @@ class Role(models.TextChoices):
     ADMIN = "admin"
 
 
-class User(AbstractUser):
+class UserManager(auth.UserManager):
+    use_in_migrations = False
+
+    def create_superuser(self, *args: Any, **fields: Any) -> "User":
+        return super().create_superuser(*args, **fields, role=Role.ADMIN)
+
+
+class User(auth.AbstractUser):
     role = models.CharField(choices=Role, default=Role.ANNOTATOR)
     tenants = ArrayField(models.TextField(), default=list, blank=True, help_text="Empty means every tenant.")
+
+    objects: ClassVar[UserManager] = UserManager()
+
+    class Meta:
+        constraints = [
+            # Single sign-on finds the account by its address.
+            models.UniqueConstraint(
+                Lower("email"),
+                condition=~models.Q(email=""),
+                name="one_person_per_email",
+                violation_error_message="Someone else has this email address.",
+            )
+        ]
 
     @property
     def is_admin(self) -> bool:
         return self.role == Role.ADMIN
+
+
+class Invitation(models.Model):
+    """A link that creates one account."""
+
+    digest = models.CharField(unique=True, help_text="SHA-256 of the link's secret, in hex.")
+    role = models.CharField(choices=Role)
+    tenants = ArrayField(models.TextField(), default=list, blank=True)
+    email = models.EmailField(blank=True)
+    first_admin = models.BooleanField(default=False, help_text="Good only while there is no admin.")
+    invited_by = models.TextField()
+    expires_at = models.DateTimeField()
+
+    def __str__(self) -> str:
+        return self.email or f"invitation {self.pk}"
 
 
 class Scope(models.TextChoices):
@@ -33,6 +71,12 @@ class Token(models.Model):
     created_at = models.DateTimeField(default=timezone.now)
     expires_at = models.DateTimeField(null=True, blank=True)
     revoked_at = models.DateTimeField(null=True, blank=True)
+
+    @property
+    def state(self) -> str:
+        if self.revoked_at:
+            return "revoked"
+        return "expired" if self.expires_at and self.expires_at <= timezone.now() else "active"
 
 
 class AuditEntry(models.Model):

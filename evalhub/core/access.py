@@ -7,6 +7,7 @@ from django.contrib.auth.views import redirect_to_login
 from django.core.exceptions import PermissionDenied
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
 from django.utils.deprecation import MiddlewareMixin
 
 from evalhub.accounts.models import Role, User
@@ -52,5 +53,10 @@ class AccessMiddleware(MiddlewareMixin):
         if admits(view, request.user):
             return None
         if request.user.is_authenticated:
+            if request.path == "/":  # The overview shows scores, so an annotator starts at their work.
+                return redirect("label")
             raise PermissionDenied
+        if request.headers.get("HX-Request"):
+            # Reloading leads to the sign-in page, which would otherwise be swapped into a corner of this one.
+            return HttpResponse(status=401, headers={"HX-Refresh": "true"})
         return redirect_to_login(request.get_full_path())

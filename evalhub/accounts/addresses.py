@@ -1,0 +1,20 @@
+"""The site's address and the client's, which a proxy in between hides."""
+
+import ipaddress
+
+from django.conf import settings
+from django.http import HttpRequest
+
+
+def site_link(path: str, request: HttpRequest | None = None) -> str:
+    """A link to hand to someone. A command that has no EVALHUB_SITE_URL can give only the path."""
+    return request.build_absolute_uri(path) if request and not settings.SITE_URL else settings.SITE_URL + path
+
+
+def client_address(request: HttpRequest) -> str | None:
+    """Each proxy appends the address it saw. Whatever stands further left is the client's own claim."""
+    chain = [*request.headers.get("X-Forwarded-For", "").split(","), request.META.get("REMOTE_ADDR", "")]
+    try:
+        return str(ipaddress.ip_address(chain[-1 - settings.PROXY_HOPS].strip().partition("%")[0]))
+    except (IndexError, ValueError):
+        return request.META.get("REMOTE_ADDR") or None

@@ -1,0 +1,29 @@
+from django.conf import settings
+from django.contrib.auth.views import LogoutView
+from django.urls import include, path
+from django.views.i18n import set_language
+
+from evalhub.accounts.views import admin, signing_in
+from evalhub.core.access import allow
+
+anyone = allow("anyone")
+
+urlpatterns = [
+    path("login/", anyone(signing_in.Login.as_view()), name="login"),
+    path("logout/", anyone(LogoutView.as_view()), name="logout"),
+    path("join/<str:secret>/", signing_in.join, name="join"),
+    path("language/", anyone(set_language), name="set_language"),
+    path("account/", allow("member")(signing_in.Account.as_view()), name="account"),
+    path("reset/", anyone(signing_in.AskForReset.as_view()), name="password_reset"),
+    path("reset/<uidb64>/<token>/", anyone(signing_in.SetNewPassword.as_view()), name="password_reset_confirm"),
+    path("people/", admin.people, name="people"),
+    path("people/<int:pk>/", admin.person, name="person"),
+    path("people/<int:pk>/reset/", admin.reset_link, name="reset_link"),
+    path("people/invitations/<int:pk>/withdraw/", admin.withdraw_invitation, name="withdraw_invitation"),
+    path("tokens/", admin.tokens, name="tokens"),
+    path("tokens/<int:pk>/revoke/", admin.revoke, name="revoke_token"),
+    path("audit/", admin.audit_log, name="audit_log"),
+]
+
+if settings.OIDC_ISSUER:
+    urlpatterns.append(path("", include("evalhub.accounts.oidc")))
