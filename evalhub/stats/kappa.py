@@ -31,7 +31,7 @@ def kappas(tables: Floats, scale: Scale, *, quadratic: bool) -> Floats:
 
 def spearmans(shares: Floats, human: Floats, judge: Floats) -> Floats:
     """Pearson's r of weighted mid-ranks, which equals Spearman's ρ on data repeated as often as its weight."""
-    first, second = _centred_ranks(shares, human), _centred_ranks(shares, judge)
+    first, second = centred_ranks(shares, human), centred_ranks(shares, judge)
     first_variance, second_variance, covariance = (
         np.einsum("rc,rc,rc->r", shares, left, right)
         for left, right in ((first, first), (second, second), (first, second))
@@ -39,7 +39,8 @@ def spearmans(shares: Floats, human: Floats, judge: Floats) -> Floats:
     return np.clip(ratio(covariance, np.sqrt(first_variance * second_variance)), -1, 1)
 
 
-def _centred_ranks(shares: Floats, values: Floats) -> Floats:
+def centred_ranks(shares: Floats, values: Floats) -> Floats:
+    """Weighted mid-ranks, from -0.5 to 0.5."""
     order = np.argsort(values, kind="stable")
     distinct, starts = np.unique(values[order], return_index=True)
     tied = np.add.reduceat(shares[:, order], starts, axis=1)

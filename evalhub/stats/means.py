@@ -1,5 +1,7 @@
 """Means of a sample whose items had different chances of being drawn."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from evalhub.stats import ratings
@@ -40,3 +42,62 @@ def t_interval(mean: float, variance: float, size: float) -> Estimate:
         return Estimate(mean)
     margin = float(stdtrit(max(size - 1, 1), 0.975) * np.sqrt(variance))
     return Estimate(mean, mean - margin, mean + margin)
+
+
+def corrected_mean(
+    human: Floats, judge: Floats, weights: Floats | None = None, *, judged_mean: float, judged_variance: float
+) -> Estimate:
+    """The mean that people would have given, from a few labelled items and the judge's mean over many.
+
+    This is prediction-powered inference with a tuned weight on the judge, also known as the regression estimator. The
+    labelled items must be a sample of those behind `judged_mean`, whose variance is `judged_variance`. A useless
+    judge gets no weight, which leaves the mean of the labels.
+    """
+    weight = ratings.read_weights(weights, len(human))
+    kept = ratings.usable(weight, human, judge)
+    human, judge, weight = human[kept], judge[kept], weight[kept]
+    if len(human) < 3:
+        return Estimate()
+    covariance = np.cov(human, judge, aweights=weight, ddof=0)
+    slope = covariance[0, 1] / covariance[1, 1] if covariance[1, 1] > 1e-12 else 0.0
+    mean, variance = mean_and_variance(human + slope * (judged_mean - judge), weight)
+    return t_interval(mean, variance + slope**2 * judged_variance, effective_size(weight) - 1)
+
+
+def share_interval(share: float, size: float) -> Estimate:
+    """Wilson's interval, which stays honest at 0% and 100%."""
+    pull = 1.959964**2 / size
+    centre, margin = share + pull / 2, float(np.sqrt(pull * share * (1 - share) + pull**2 / 4))
+    return Estimate(share, max(0.0, (centre - margin) / (1 + pull)), min(1.0, (centre + margin) / (1 + pull)))
+
+
+@dataclass(frozen=True)
+class Gap:
+    """One weighted mean less another, or less zero, with what a t test needs."""
+
+    value: float
+    variance: float
+    size: float
+
+    @classmethod
+    def from_zero(cls, values: Floats, weights: Floats) -> "Gap":
+        return cls(*mean_and_variance(values, weights), effective_size(weights))
+
+    def minus(self, other: "Gap") -> "Gap":
+        """The difference between independent samples, with Welch's degrees of freedom."""
+        variance = self.variance + other.variance
+        spread = sum(part.variance**2 / max(part.size - 1, 1) for part in (self, other))
+        return Gap(self.value - other.value, variance, 1 + variance**2 / spread if spread > 0 else self.size)
+
+    @property
+    def estimate(self) -> Estimate:
+        return t_interval(self.value, self.variance, self.size)
+
+    @property
+    def p_value(self) -> float:
+        """Two-sided."""
+        from scipy.special import stdtr
+
+        if np.isnan(self.variance) or abs(self.value) < 1e-12:
+            return 1.0
+        return float(2 * stdtr(max(self.size - 1, 1), -abs(self.value) / max(np.sqrt(self.variance), 1e-12)))

@@ -4,11 +4,13 @@ Both figures take `votes`, with a row per item and a column per category in the 
 who chose it. Items may have different numbers of raters; those with under two are left out.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from statistics import median_low, mode
 
 import numpy as np
 
-from evalhub.stats.estimate import Floats, ratio
+from evalhub.stats.bootstrap import Cells
+from evalhub.stats.estimate import Estimate, Floats, ratio
 from evalhub.stats.scales import Scale
 
 
@@ -20,26 +22,58 @@ def count_votes(labels_by_item: Iterable[Iterable[float]], scale: Scale) -> Floa
 def fleiss_kappa(votes: Floats, weights: Floats | None = None) -> float | None:
     """Fleiss' κ, in Gwet's form for unequal numbers of raters. None where it has no value."""
     votes, weights = _shared_items(votes, weights)
-    if not len(votes):
-        return None
-    raters = votes.sum(axis=1)
-    agreeing = np.average((votes * (votes - 1)).sum(axis=1) / (raters * (raters - 1)), weights=weights)
-    shares = np.average(votes / raters[:, None], weights=weights, axis=0)
-    return _one_minus(1 - agreeing, 1 - shares @ shares)
+    return _defined(_fleiss_kappas(weights[None, :] / len(votes), votes)[0]) if len(votes) else None
 
 
 def krippendorff_alpha(votes: Floats, weights: Floats | None = None, *, ordinal: bool) -> float | None:
     """Krippendorff's α, ordinal or nominal. None where it has no value."""
     votes, weights = _shared_items(votes, weights)
-    if not len(votes):
+    return _defined(_alphas(weights[None, :], votes, ordinal=ordinal)[0]) if len(votes) else None
+
+
+def consensus(labels: Sequence[float], scale: Scale) -> float | None:
+    """The lower median, or on an unordered scale the majority. None where there is no majority."""
+    if not labels:
         return None
-    totals = weights @ votes
-    shares = totals / totals.sum()
-    ranks = shares.cumsum() - shares / 2
-    distance = np.subtract.outer(ranks, ranks) ** 2 if ordinal else 1 - np.eye(len(shares))
-    within_items = np.einsum("ic,ck,ik->i", votes, distance, votes) / (votes.sum(axis=1) - 1)
-    by_chance = shares @ distance @ shares * totals.sum() / (totals.sum() - 1)
-    return _one_minus(weights @ within_items / totals.sum(), by_chance)
+    if scale.ordered:
+        return median_low(labels)
+    commonest = mode(labels)
+    return commonest if 2 * labels.count(commonest) > len(labels) else None
+
+
+def rater_ceiling(votes: Floats, weights: Floats, *, ordinal: bool, seed: int = 0) -> Estimate:
+    """What raters reach among themselves, on the footing of the gate's κ: ordinal α, or else Fleiss' κ."""
+    votes, weights = _shared_items(votes, weights)
+    if not len(votes):
+        return Estimate()
+    cells = Cells.merge(*votes.T, weights=weights, strata=np.zeros(len(votes), dtype=np.intp))
+
+    def figure(shares: Floats) -> Floats:
+        patterns = cells.columns.T
+        return _alphas(shares * len(votes), patterns, ordinal=True) if ordinal else _fleiss_kappas(shares, patterns)
+
+    value, resampled = cells.bootstrap(figure, seed=seed)
+    return Estimate.from_resamples(float(value), resampled)
+
+
+def _fleiss_kappas(shares: Floats, votes: Floats) -> Floats:
+    raters = votes.sum(axis=1)
+    agreeing = shares @ ((votes * (votes - 1)).sum(axis=1) / (raters * (raters - 1)))
+    chosen = shares @ (votes / raters[:, None])
+    return 1 - ratio(1 - agreeing, 1 - (chosen**2).sum(axis=1))
+
+
+def _alphas(counts: Floats, votes: Floats, *, ordinal: bool) -> Floats:
+    """One α per row of `counts`, which says how many items each row of `votes` stands for."""
+    size, totals = votes.shape[1], counts @ votes
+    ratings = totals.sum(axis=1)
+    chosen = totals / ratings[:, None]
+    ranks = chosen.cumsum(axis=1) - chosen / 2
+    distance = (ranks[:, :, None] - ranks[:, None, :]) ** 2 if ordinal else 1 - np.eye(size)
+    pairs = votes[:, :, None] * votes[:, None, :] / (votes.sum(axis=1) - 1)[:, None, None]
+    observed = (np.tensordot(counts, pairs, axes=1) * distance).sum(axis=(1, 2)) / ratings
+    by_chance = (chosen[:, :, None] * chosen[:, None, :] * distance).sum(axis=(1, 2)) * ratings / (ratings - 1)
+    return 1 - ratio(observed, by_chance)
 
 
 def _shared_items(votes: Floats, weights: Floats | None) -> tuple[Floats, Floats]:
@@ -49,6 +83,5 @@ def _shared_items(votes: Floats, weights: Floats | None) -> tuple[Floats, Floats
     return votes[shared], weights[shared] / weights[shared].mean()
 
 
-def _one_minus(observed: float, by_chance: float) -> float | None:
-    value = 1 - ratio(np.asarray(observed), np.asarray(by_chance))
+def _defined(value: float) -> float | None:
     return None if np.isnan(value) else float(value)

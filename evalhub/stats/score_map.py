@@ -43,7 +43,7 @@ def fit_score_map(
     kept = ratings.usable(weight, labels, scores)
 
     # One nearly weightless item per label, scored rightly, leaves a score that the sample never showed where it is.
-    targets = _typical_scores(on)
+    targets = typical_scores(on)
     scores, labels = np.append(scores[kept], targets), np.append(labels[kept], on.labels)
     shares = np.append(weight[kept] / weight[kept].sum(), np.full(len(targets), 1e-7))
 
@@ -57,7 +57,7 @@ def fit_score_map(
     return ScoreMap([[round(float(starts[step]), 6), targets[assigned[step]]] for step in steps])
 
 
-def _typical_scores(scale: Scale) -> list[float]:
+def typical_scores(scale: Scale) -> list[float]:
     """For each label, a score that reads as that label: itself, or the middle of its band."""
     if scale.scores_are_labels:
         return [float(label) for label in scale.labels]

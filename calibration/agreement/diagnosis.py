@@ -1,0 +1,72 @@
+"""Gathers what is known about a report's items, and asks why its κ is low."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+from django.db.models.functions import Coalesce, Length
+
+from calibration.agreement.labelled import labelled_set
+from calibration.agreement.report import Report
+from evalhub.stats import diagnosis
+from evalhub.stats.diagnosis import Diagnosis, Names, Sample
+from evalhub.stats.estimate import Floats
+from evalhub.traffic.models import Item
+from judges.models import Judgment
+
+CHARACTERS_PER_TOKEN = 4
+
+
+def diagnose(report: Report) -> Diagnosis:
+    """The causes of a dropped κ, with `.sentence` to show. In any other state there are none."""
+    if report.state != "dropped":
+        return Diagnosis(())
+    labelled, scored = report.labelled, ~np.isnan(report.scores)
+    columns = [labelled.item_ids[scored], labelled.human[scored], report.scores[scored], labelled.weights[scored]]
+    item_ids, human, scores, weights = columns
+    scale, quadratic = report.rubric.scale, report.rubric.quadratic
+    sample = Sample(human, scores, weights, scale, quadratic, segments=segments_of(item_ids.tolist()))
+
+    item_ids, human, scores, weights = map(np.concatenate, zip(_week_before(report), columns, strict=True))
+    with_earlier = Sample(human, scores, weights, scale, quadratic, served_by=_served_by(report, item_ids.tolist()))
+    return diagnosis.diagnose(
+        sample,
+        kappa=report.gate,
+        ceiling=report.humans.comparable,
+        threshold=report.rubric.threshold,
+        with_earlier=with_earlier,
+    )
+
+
+def segments_of(item_ids: Sequence[int]) -> dict[str, Names]:
+    """Each item's tenant, intent and length band. The bands are the thirds of these items."""
+    tokens = Coalesce("response_tokens", Length("response") / CHARACTERS_PER_TOKEN)
+    rows = Item.objects.filter(pk__in=item_ids).values_list("pk", "tenant", "intent_class", tokens)
+    facts = {row[0]: row[1:] for row in rows}
+    tenants, intents, lengths = ([facts[item][column] for item in item_ids] for column in range(3))
+    short, long = np.quantile(lengths or [0], [1 / 3, 2 / 3]).astype(int)
+    bands = np.array([f"up to {short} tokens", f"{short + 1} to {long} tokens", f"over {long} tokens"])
+    return {
+        "tenant": np.array(tenants, dtype=str),
+        "intent": np.array(intents, dtype=str),
+        "length band": bands[np.searchsorted([short, long], lengths)],
+    }
+
+
+def _week_before(report: Report) -> list[Floats]:
+    queue = report.queue and report.rubric.queues.filter(week__lt=report.queue.week).order_by("-week").first()
+    if not queue:
+        return [np.array([], dtype=int)] * 4
+    labelled = labelled_set(report.rubric, queue=queue, tenants=report.tenants).unseen_by(report.version)
+    scores = labelled.scores(report.version, report.judge)
+    kept = ~np.isnan(scores) & ~np.isin(labelled.item_ids, report.labelled.item_ids)
+    return [column[kept] for column in (labelled.item_ids, labelled.human, scores, labelled.weights)]
+
+
+def _served_by(report: Report, item_ids: list[int]) -> dict[str, Names]:
+    judgments = Judgment.objects.filter(version_id=report.version.asked_as_id, item_id__in=item_ids, call__isnull=False)
+    judgments = judgments.filter(judge=report.judge) if report.judge else judgments
+    served: dict[str, dict[int, str]] = defaultdict(dict)
+    for judge, item, model in judgments.values_list("judge__name", "item_id", "call__served_model"):
+        served[judge][item] = model
+    return {judge: np.array([models.get(item, "") for item in item_ids]) for judge, models in served.items()}

@@ -1,0 +1,137 @@
+"""How far a rubric's judge agrees with people: the one report behind the page, the command, the API and the loop."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
+from typing import Any, Final, Literal
+
+import numpy as np
+
+from calibration.agreement.labelled import LabelledSet, labelled_set
+from calibration.agreement.people import Ceiling, human_ceiling
+from calibration.models import Queue
+from evalhub.core.errors import UserError
+from evalhub.stats.estimate import Estimate, Floats
+from evalhub.stats.gate import kappa_of
+from evalhub.stats.judge_agreement import Agreement, State, agreement
+from judges.models import Judge, Rubric, RubricVersion
+
+LATEST: Final = "latest"
+MINIMUM_PER_STRATUM = 10
+FIGURES = ("exact", "within_one", "same_side", "kappa", "kappa_quadratic", "spearman")
+
+
+@dataclass(frozen=True)
+class Report:
+    rubric: Rubric
+    version: RubricVersion
+    judge: Judge | None
+    queue: Queue | None
+    tenants: Sequence[str] | None
+    labelled: LabelledSet
+    """Without the items that the version was trained on."""
+    scores: Floats
+    trained_on: int
+    figures: Agreement
+
+    @property
+    def state(self) -> State:
+        return self.figures.state
+
+    @property
+    def reason(self) -> str:
+        return self.figures.reason
+
+    @property
+    def n(self) -> int:
+        return self.figures.n
+
+    @property
+    def gate(self) -> Estimate:
+        """The κ that the state rests on."""
+        return self.figures.gate
+
+    @property
+    def statistic(self) -> Rubric.Statistic:
+        return Rubric.Statistic.QUADRATIC if self.figures.quadratic else Rubric.Statistic.PLAIN
+
+    @cached_property
+    def plain(self) -> float | None:
+        """The same κ without weights. On a queue, which is mostly hard items, it understates the judge."""
+        return kappa_of(self.labelled.human, self.scores, scale=self.rubric.scale_name, quadratic=self.rubric.quadratic)
+
+    @cached_property
+    def humans(self) -> Ceiling:
+        return human_ceiling(self.rubric, self.labelled)
+
+    @property
+    def left_out(self) -> dict[str, int]:
+        return {
+            "unscored": int(np.isnan(self.scores).sum()),
+            "cannot_judge": self.labelled.cannot_judge,
+            "no_majority": self.labelled.no_majority,
+            "trained_on": self.trained_on,
+        }
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "rubric": self.rubric.name,
+            "prompt_version": self.version.name,
+            "judge": self.judge.name if self.judge else None,
+            "week": self.queue.week.isoformat() if self.queue else None,
+            "n": self.n,
+            "weighted": self.figures.weighted,
+            "state": self.state,
+            "reason": self.reason,
+            "statistic": self.statistic.value,
+            "threshold": self.rubric.threshold,
+            **{name: asdict(getattr(self.figures, name)) for name in FIGURES},
+            "unweighted": self.plain,
+            "more_labels": self.figures.more_labels,
+            "left_out": self.left_out,
+            "humans": {"fleiss": self.humans.fleiss, "alpha": self.humans.alpha, "n": self.humans.n},
+        }
+
+
+def latest_queue(rubric: Rubric) -> Queue | None:
+    return rubric.queues.order_by("-week").first()
+
+
+def measure(
+    rubric: Rubric,
+    *,
+    queue: Queue | Literal["latest"] | None = LATEST,
+    version: RubricVersion | None = None,
+    judge: Judge | None = None,
+    tenants: Sequence[str] | None = None,
+    labelled: LabelledSet | None = None,
+) -> Report:
+    """Measure the active version on the latest queue, unless told otherwise. `queue=None` takes all labels.
+
+    To measure several versions or judges on the same labels, load them once and pass them as `labelled`.
+    """
+    chosen = latest_queue(rubric) if isinstance(queue, str) else queue
+    version = version or rubric.active
+    if judge and not version.judges.contains(judge):
+        members = ", ".join(member.name for member in version.judges.all()) or "none"
+        raise UserError(f"{judge.name} is not a judge of {version}; its judges are: {members}")
+    everything = labelled_set(rubric, queue=chosen, tenants=tenants) if labelled is None else labelled
+    unseen = everything.unseen_by(version)
+    scores = unseen.scores(version, judge)
+    figures = agreement(
+        unseen.human,
+        scores,
+        scale=rubric.scale_name,
+        weights=unseen.weights if unseen.weighted else None,
+        strata=unseen.strata,
+        quadratic=rubric.quadratic,
+        threshold=rubric.threshold,
+    )
+    thin = [stratum for stratum in unseen.progress if stratum.labelled < MINIMUM_PER_STRATUM and stratum.waiting]
+    if thin and figures.state != "too_few":
+        reason = (
+            f"Too few labels to tell: the {thin[0].name} stratum has {thin[0].labelled} of the {MINIMUM_PER_STRATUM} "
+            f"labels that κ needs, and {thin[0].waiting} of its items are waiting."
+        )
+        figures = replace(figures, state="too_few", reason=reason, more_labels=None)
+    return Report(rubric, version, judge, chosen, tenants, unseen, scores, len(everything) - len(unseen), figures)

@@ -1,0 +1,213 @@
+"""Why a judge's κ is low. Each cause has its own cure, and only some are cured by rewriting the rubric."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from evalhub.stats import ratings
+from evalhub.stats.estimate import Estimate, Flags, Floats
+from evalhub.stats.gate import kappa_of
+from evalhub.stats.kappa import penalties
+from evalhub.stats.means import Gap
+from evalhub.stats.scales import Scale
+from evalhub.stats.score_map import fit_score_map
+
+Cause = Literal["people_disagree", "offset", "segment", "model_changed", "noisy"]
+Names = NDArray[np.str_]
+
+LEVEL = 0.05
+SMALLEST_SEGMENT = 10
+SMALLEST_OFFSET = 0.1  # Of the scale's range: 0.4 points on 1-5, or 10 points of pass rate.
+SMALLEST_RECOVERY = 0.05  # What taking a cause away must add to κ for it to be worth naming.
+
+
+@dataclass(frozen=True)
+class Finding:
+    cause: Cause
+    summary: str
+    """A clause that completes "κ is low because ..."."""
+    evidence: str
+    remedy: str
+    segment: tuple[str, str] | None = None
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    findings: tuple[Finding, ...]
+
+    @property
+    def causes(self) -> list[Cause]:
+        return [finding.cause for finding in self.findings]
+
+    @property
+    def sentence(self) -> str:
+        clauses = [finding.summary for finding in self.findings]
+        return f"κ is low because {', and '.join(clauses)}." if clauses else ""
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Items that have both a label and a score, oldest first."""
+
+    human: Floats
+    judge: Floats
+    weights: Floats
+    scale: Scale
+    quadratic: bool
+    segments: Mapping[str, Names] = field(default_factory=dict)
+    """For each way of slicing, such as "tenant", each item's slice. An empty name is in no slice."""
+    served_by: Mapping[str, Names] = field(default_factory=dict)
+    """For each judge, the model that its provider said had answered. Empty where unknown."""
+
+    @property
+    def losses(self) -> Floats:
+        """Each item's share in κ's numerator."""
+        places = ratings.label_positions(self.human, self.scale), ratings.score_positions(self.judge, self.scale)
+        return penalties(self.scale, quadratic=self.quadratic)[places]
+
+    def kappa(self, among: Flags, judge: Floats | None = None) -> float:
+        scores, weights = (self.judge if judge is None else judge)[among], self.weights[among]
+        value = kappa_of(self.human[among], scores, scale=self.scale.name, weights=weights, quadratic=self.quadratic)
+        return 1.0 if value is None else value  # It lacks a value only where nobody disagreed.
+
+    def excess_loss(self, among: Flags, against: Flags) -> Gap:
+        losses = self.losses
+        return Gap.from_zero(losses[among], self.weights[among]).minus(
+            Gap.from_zero(losses[against], self.weights[against])
+        )
+
+
+def diagnose(
+    sample: Sample, *, kappa: Estimate, ceiling: Estimate, threshold: float, with_earlier: Sample | None = None
+) -> Diagnosis:
+    """Name the causes of a κ under `threshold`.
+
+    `ceiling` is what people reach among themselves. `with_earlier` is the sample with earlier weeks put before it, so
+    that a model which changed between two weeks is seen too.
+    """
+    findings = _model_changes(with_earlier or sample)
+    rest = np.ones(len(sample.human), dtype=bool)
+    while found := _worst_segment(sample, rest, threshold):
+        findings.append(found[0])
+        rest &= ~found[1]
+    # An offset within one segment moves the overall mean too, so look for one only in what is left unexplained.
+    if (rest.all() or sample.kappa(rest) < threshold) and (offset := _offset(sample, rest)):
+        findings.append(offset)
+
+    people_disagree = ceiling.high is not None and ceiling.high < threshold
+    worse_than_people = kappa.high is not None and ceiling.low is not None and kappa.high < ceiling.low
+    if not findings and (worse_than_people or not people_disagree):
+        findings.append(_noise(sample))
+    if people_disagree:
+        findings.append(_disagreement(ceiling, threshold))
+    return Diagnosis(tuple(findings))
+
+
+def _model_changes(sample: Sample) -> list[Finding]:
+    findings = []
+    for judge, models in sample.served_by.items():
+        names = sorted(set(models) - {""}, key=lambda name: np.flatnonzero(models == name).mean())
+        if len(names) < 2:
+            continue
+        new, old = models == names[-1], np.isin(models, names[:-1])
+        if min(new.sum(), old.sum()) < SMALLEST_SEGMENT:
+            continue
+        excess, before, after = sample.excess_loss(new, old), sample.kappa(old), sample.kappa(new)
+        if excess.value > 0 and excess.p_value / 2 < LEVEL and before - after >= SMALLEST_RECOVERY:
+            findings.append(
+                Finding(
+                    "model_changed",
+                    f"the provider's model behind {judge} changed from {names[-2]} to {names[-1]}",
+                    f"κ was {before:.2f} on {old.sum():,} items before the change, and {after:.2f} on {new.sum():,} "
+                    "since.",
+                    "Pin the judge to the earlier model if the provider still serves it, or recalibrate on the new one.",
+                )
+            )
+    return findings
+
+
+def _worst_segment(sample: Sample, rest: Flags, threshold: float) -> tuple[Finding, Flags] | None:
+    """The slice that most clearly carries the loss, with Bonferroni's allowance for having looked at them all."""
+    overall = sample.kappa(rest)
+    if overall >= threshold and not rest.all():
+        return None
+    slices = {
+        (dimension, str(name)): members
+        for dimension, names in sample.segments.items()
+        for name in sorted(set(names) - {""})
+        if SMALLEST_SEGMENT <= (members := rest & (names == name)).sum() <= rest.sum() - SMALLEST_SEGMENT
+    }
+    excess = {key: sample.excess_loss(members, rest & ~members) for key, members in slices.items()}
+    for key in sorted(excess, key=lambda key: excess[key].p_value):
+        if excess[key].value <= 0 or excess[key].p_value / 2 >= LEVEL / len(slices):
+            continue
+        members = slices[key]
+        elsewhere = sample.kappa(rest & ~members)
+        if elsewhere - overall >= SMALLEST_RECOVERY:
+            finding = Finding(
+                "segment",
+                f"{key[0]} “{key[1]}” carries the loss",
+                f"κ is {sample.kappa(members):.2f} on its {members.sum():,} items and {elsewhere:.2f} on the others. "
+                f"The gap stands after allowing for {len(slices)} comparisons.",
+                "Read these disagreements: the rubric may not cover this kind of question.",
+                segment=key,
+            )
+            return finding, members
+    return None
+
+
+def _offset(sample: Sample, among: Flags) -> Finding | None:
+    scale, weights = sample.scale, sample.weights[among]
+    if not scale.low_labels:  # Between two answers there is no harsh or kind.
+        return None
+    gap = Gap.from_zero((ratings.score_categories(sample.judge, scale) - sample.human)[among], weights)
+    if gap.p_value >= LEVEL or abs(gap.value) < SMALLEST_OFFSET * (len(scale.labels) - 1):
+        return None
+    summary, direction = f"the judge is too {'kind' if gap.value > 0 else 'harsh'}", np.sign(gap.value)
+    low, high = sorted(direction * np.array([gap.estimate.low, gap.estimate.high]))
+    if not scale.ordered:
+        # Guessing moves the pass rate too. An offset shows as mistakes that nearly all run one way.
+        if abs(gap.value) < 0.7 * np.average(sample.losses[among], weights=weights):
+            return None
+        evidence = (
+            f"Its pass rate is {100 * abs(gap.value):.0f} points {'above' if gap.value > 0 else 'below'} people's "
+            f"({100 * low:.0f} to {100 * high:.0f})."
+        )
+        return Finding("offset", summary, evidence, "Say in the rubric where the line between pass and fail lies.")
+
+    # Noise on a skewed scale moves the mean too. An offset is what a change of scale would mend.
+    score_map = fit_score_map(
+        sample.judge[among], sample.human[among], scale=scale.name, weights=weights, quadratic=sample.quadratic
+    )
+    before, after = sample.kappa(among), sample.kappa(among, np.array([score_map.apply(s) for s in sample.judge]))
+    if after - before < 1.5 * SMALLEST_RECOVERY:  # The map is fitted on these same items, which flatters it.
+        return None
+    evidence = (
+        f"It scores {abs(gap.value):.1f} {'points' if scale.scores_are_labels else 'bands'} "
+        f"{'above' if gap.value > 0 else 'below'} people ({low:.1f} to {high:.1f}). "
+        f"Put on their scale, its κ would be about {after:.2f} instead of {before:.2f}."
+    )
+    return Finding("offset", summary, evidence, "A score map mends this with no model call.")
+
+
+def _noise(sample: Sample) -> Finding:
+    missed = np.average(sample.losses > 0, weights=sample.weights)
+    return Finding(
+        "noisy",
+        "the judge is noisy everywhere",
+        f"It differs from people on {missed:.0%} of items, and no offset, segment or change of model explains that.",
+        "Rewrite the rubric, add worked examples, or try a stronger judge.",
+    )
+
+
+def _disagreement(ceiling: Estimate, threshold: float) -> Finding:
+    return Finding(
+        "people_disagree",
+        "people disagree with each other",
+        f"Among themselves they reach {ceiling.value:.2f} ({ceiling.low:.2f} to {ceiling.high:.2f}), "
+        f"under the {threshold:g} asked of the judge.",
+        "Settle the disputed items together and make the rubric's wording clearer for people first.",
+    )
