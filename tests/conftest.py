@@ -14,6 +14,7 @@ from redis import Redis
 from evalhub.embedded.daemons import Postgres
 from evalhub.embedded.home import create, home, redis_url
 from evalhub.embedded.servers import Servers
+from tests.fakes import FakeModel, FakeServer
 from tests.installation import Installation
 
 CHROMIUM_NAMES = ("chromium", "chromium-browser", "google-chrome")
@@ -120,3 +121,17 @@ def sign_in(live_server):
         return page
 
     return sign_in
+
+
+@pytest.fixture
+def fake_model():
+    """A scriptable model on loopback that speaks all three providers' formats; see tests/fakes/models.py."""
+    with FakeModel() as fake:
+        yield fake
+
+
+@pytest.fixture
+def fake_server():
+    """A loopback server that records what it receives and answers with `respond`."""
+    with FakeServer() as fake:
+        yield fake
