@@ -41,6 +41,7 @@ INSTALLED_APPS = [
     "judges",
     # Tier 2
     "calibration",
+    "calibration.queues",
 ]
 
 MIDDLEWARE = [
@@ -174,9 +175,15 @@ TIME_ZONE = env.str("EVALHUB_TIME_ZONE", default="UTC")
 USE_TZ = True
 
 # Upper tiers are named by string, so that imports run one way.
-CHORE_MODULES: list[str] = []
-POLICY_SECTIONS: dict[str, str] = {}
-TRANSFER_KINDS: dict[str, str] = {}
+CHORE_MODULES: list[str] = [
+    "calibration.queues.chores",
+]
+POLICY_SECTIONS: dict[str, str] = {
+    "queue": "calibration.queues.policy.QueuePolicy",
+}
+TRANSFER_KINDS: dict[str, str] = {
+    "labels": "calibration.labels.transfer.Labels",
+}
 APPLY_SECTIONS: dict[str, str] = {
     "policy": "evalhub.core.policy.apply_policy",
 }

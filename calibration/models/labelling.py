@@ -71,6 +71,7 @@ class Label(models.Model):
     queue = models.ForeignKey(Queue, null=True, on_delete=models.PROTECT, help_text="The queue that served it, if any.")
     shown_order = models.CharField(blank=True, help_text="AB or BA. The value always names the original answer.")
     seconds = models.FloatField(null=True, help_text="How long the item was on screen.")
+    request_key = models.UUIDField(null=True, help_text="From the browser, so that sending it again changes nothing.")
     created_at = models.DateTimeField(default=timezone.now)
     replaced_at = models.DateTimeField(null=True, help_text="When it was corrected or undone.")
 
@@ -78,5 +79,8 @@ class Label(models.Model):
         constraints = [
             models.UniqueConstraint(
                 fields=["rubric", "item", "annotator", "kind"], condition=Q(replaced_at=None), name="one_current_label"
-            )
+            ),
+            models.UniqueConstraint(
+                fields=["rubric", "item"], condition=Q(replaced_at=None, kind="adjudication"), name="one_adjudication"
+            ),
         ]

@@ -1,0 +1,34 @@
+from django.conf import settings
+from django.db import models
+from django.utils import timezone
+
+from evalhub.traffic.models import Item
+from judges.models import Rubric
+
+
+class Gold(models.Model):
+    """An adjudicated item that is served, unannounced, to check people. Its right answer is its adjudication."""
+
+    rubric = models.ForeignKey(Rubric, on_delete=models.PROTECT, related_name="gold")
+    item = models.ForeignKey(Item, on_delete=models.CASCADE, related_name="gold")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["rubric", "item"], name="gold_once")]
+
+
+class LabelRequest(models.Model):
+    """An item that someone wants labelled. It joins each queue until it has a label."""
+
+    rubric = models.ForeignKey(Rubric, on_delete=models.PROTECT, related_name="label_requests")
+    item = models.ForeignKey(Item, on_delete=models.CASCADE, related_name="label_requests")
+    requested_by = models.ForeignKey(
+        settings.AUTH_USER_MODEL,
+        null=True,
+        on_delete=models.SET_NULL,
+        related_name="+",
+        help_text="They have seen its verdict, so it is never served to them.",
+    )
+    created_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["rubric", "item"], name="label_requested_once")]

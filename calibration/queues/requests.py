@@ -1,0 +1,48 @@
+"""Items that join a queue on request. They are labelled blind, but were not drawn at random, so they weigh nothing."""
+
+import random
+
+from django.db import transaction
+from django.db.models import Exists, OuterRef
+
+from calibration.models import Label, Queue, QueueItem, Stratum
+from calibration.queues.models import LabelRequest
+from evalhub.accounts.models import User
+from evalhub.traffic.models import Item
+from judges.models import Rubric
+
+
+@transaction.atomic
+def add_to_queue(rubric: Rubric, item: Item, *, requested_by: User | None = None) -> Queue | None:
+    """Have an item labelled. Returns the open queue, or None if the item waits for the next draw.
+
+    Name whoever has seen its verdict in `requested_by`, and it goes to somebody else.
+    """
+    LabelRequest.objects.get_or_create(rubric=rubric, item=item, defaults={"requested_by": requested_by})
+    queue = rubric.queues.order_by("-week").first()
+    if queue is None or queue.closed_at:
+        return None
+    add_requested(queue, item=item)
+    return queue
+
+
+def add_requested(queue: Queue, *, item: Item | None = None) -> None:
+    """Put the requests that have no label yet, or just one of them, at random places in the queue."""
+    labelled = Label.objects.filter(rubric=OuterRef("rubric"), item=OuterRef("item"), replaced_at=None)
+    waiting = LabelRequest.objects.filter(~Exists(labelled), rubric=queue.rubric_id, item__text_removed=False)
+    if item:
+        waiting = waiting.filter(item=item)
+    length = queue.items.count()
+    QueueItem.objects.bulk_create(
+        (
+            QueueItem(
+                queue=queue,
+                item_id=item_id,
+                stratum=Stratum.REQUESTED,
+                position=random.randint(0, length),
+                judged_weight=0,
+            )
+            for item_id in waiting.values_list("item", flat=True)
+        ),
+        ignore_conflicts=True,
+    )

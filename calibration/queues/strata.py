@@ -1,0 +1,52 @@
+"""Which stratum a verdict falls in, as SQL."""
+
+from django.db.models import Case, F, FloatField, Q, Value, When
+from django.db.models.expressions import Combinable
+from django.db.models.functions import Abs
+from django.db.models.lookups import GreaterThanOrEqual
+
+from calibration.models import Stratum
+from evalhub.stats.scales import Scale
+
+SAMPLED = (Stratum.DISPUTED, Stratum.LOW, Stratum.AUDIT)
+_STARS = {"down": 1, "1": 1, "2": 2, "3": 3, "4": 4, "5": 5, "up": 5}
+
+
+def stratum_of(scale: Scale) -> Case:
+    """An expression over `Verdict`."""
+    if scale.name == "pairwise":
+        return Case(When(disputed=True, then=Value(Stratum.DISPUTED)), default=Value(Stratum.AUDIT))
+    return Case(
+        When(Q(disputed=True) | _user_disagrees(scale), then=Value(Stratum.DISPUTED)),
+        When(_is_low(scale), then=Value(Stratum.LOW)),
+        default=Value(Stratum.AUDIT),
+    )
+
+
+def _is_low(scale: Scale) -> Q:
+    if scale.name == "1-4":
+        return Q(score__lte=2)
+    return Q(score__lt=scale.cuts[len(scale.low_labels) - 1] if scale.ordered else scale.maximum)
+
+
+def _user_disagrees(scale: Scale) -> Q:
+    """The user's rating, stretched over the scale, lies two points or more from the judge."""
+    if not scale.ordered:
+        passed, ratings = Q(score=scale.maximum), "item__feedback__rating__in"
+        return (passed & Q((ratings, ["down", "1", "2"]))) | (Q(score=scale.minimum) & Q((ratings, ["up", "4", "5"])))
+    lowest, highest = scale.labels[0], scale.labels[-1]
+    user = Case(
+        *(
+            When(item__feedback__rating=rating, then=lowest + (stars - 1) * (highest - lowest) / 4)
+            for rating, stars in _STARS.items()
+        ),
+        output_field=FloatField(),
+    )
+    return Q(GreaterThanOrEqual(Abs(user - _points(scale)), 2))
+
+
+def _points(scale: Scale) -> Combinable:
+    if scale.maximum == scale.labels[-1]:
+        return F("score")
+    bands = (When(score__lt=cut, then=float(band)) for cut, band in zip(scale.cuts, scale.labels, strict=False))
+    return Case(*bands, default=float(scale.labels[-1]))
