@@ -1,0 +1,13 @@
+from django.urls import path
+
+from evalhub.alerts import views
+
+urlpatterns = [
+    path("alerts/", views.inbox, name="alerts"),
+    path("alerts/<int:alert_id>/resolve/", views.resolve, name="alert_resolve"),
+    path("alerts/channels/", views.channels, name="alert_channels"),
+    path("alerts/channels/new/", views.new_channel, name="alert_channel_new"),
+    path("alerts/channels/<int:channel_id>/", views.edit_channel, name="alert_channel_edit"),
+    path("alerts/channels/<int:channel_id>/test/", views.try_channel, name="alert_channel_test"),
+    path("alerts/channels/<int:channel_id>/remove/", views.delete_channel, name="alert_channel_remove"),
+]
