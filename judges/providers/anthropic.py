@@ -1,14 +1,16 @@
 """Claude, through the Messages API."""
 
+from datetime import datetime
+from itertools import takewhile
 from typing import Any
 
 from anthropic import Anthropic
 from anthropic.types import Message
 
 from judges.providers.connection import Connection, client_for
-from judges.providers.failures import explained
+from judges.providers.failures import explained, without_keys
 from judges.providers.options import picked
-from judges.providers.types import Endpoint, Finish, Prompt, Reply, Usage
+from judges.providers.types import Endpoint, Finish, Prompt, ProviderError, Reply, Requests, Results, Usage
 
 # No model caches under 512 tokens, and a token is at least a character even in Chinese. Marking a prefix that
 # turns out too short costs nothing: it is just not cached.
@@ -27,6 +29,36 @@ def complete(endpoint: Endpoint, prompt: Prompt, *, max_tokens: int) -> Reply:
         messages = client_for(endpoint, _client).messages
         params = _params(endpoint, prompt, max_tokens)
         return _reply(messages.create(**params, **picked(endpoint.options, "extra_body")))
+
+
+def submit_batch(endpoint: Endpoint, requests: Requests, name: str) -> str:
+    extra = endpoint.options.get("extra_body", {})
+    rows: list[Any] = [{"custom_id": key, "params": _params(endpoint, *ask) | extra} for key, ask in requests.items()]
+    return client_for(endpoint, _client).messages.batches.create(requests=rows).id
+
+
+def batch_results(endpoint: Endpoint, batch_id: str) -> Results | None:
+    batches = client_for(endpoint, _client).messages.batches
+    if batches.retrieve(batch_id).processing_status != "ended":
+        return None
+    results: Results = {}
+    for line in batches.results(batch_id):
+        if line.result.type == "succeeded":
+            results[line.custom_id] = _reply(line.result.message)
+        elif line.result.type == "errored":
+            results[line.custom_id] = ProviderError(without_keys(line.result.error.error.message))
+    return results
+
+
+def cancel_batch(endpoint: Endpoint, batch_id: str) -> None:
+    client_for(endpoint, _client).messages.batches.cancel(batch_id)
+
+
+def find_batches(endpoint: Endpoint, name: str, size: int, since: datetime) -> list[str]:
+    """Anthropic's batches have no name, so age and size are all there is to go by."""
+    newest_first = client_for(endpoint, _client).messages.batches.list(limit=100)
+    recent = takewhile(lambda batch: batch.created_at >= since, newest_first)
+    return [batch.id for batch in recent if sum(batch.request_counts.model_dump().values()) == size]
 
 
 def _client(connection: Connection) -> Anthropic:

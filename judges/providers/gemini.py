@@ -1,15 +1,19 @@
 """Gemini, through generateContent. Its caching is implicit: putting the fixed part first is all it takes."""
 
+from datetime import datetime
+from itertools import islice
 from typing import Any
 
 from google.genai import Client, types
 
 from judges.providers.connection import Connection, client_for
-from judges.providers.failures import explained
+from judges.providers.failures import explained, without_keys
 from judges.providers.options import picked
-from judges.providers.types import Endpoint, Finish, Prompt, Reply, Usage
+from judges.providers.types import Endpoint, Finish, Prompt, ProviderError, Reply, Requests, Results, Usage
 
 _FINISHES: dict[str | None, Finish] = {"STOP": "complete", "MAX_TOKENS": "cut_off", "CONTINUATION": "cut_off"}
+_ENDED = {f"JOB_STATE_{state}" for state in ("SUCCEEDED", "PARTIALLY_SUCCEEDED", "FAILED", "CANCELLED", "EXPIRED")}
+_BATCHES_SEARCHED = 1000
 
 
 def complete(endpoint: Endpoint, prompt: Prompt, *, max_tokens: int) -> Reply:
@@ -21,6 +25,37 @@ def complete(endpoint: Endpoint, prompt: Prompt, *, max_tokens: int) -> Reply:
             config.http_options = types.HttpOptions(**extra)
         models = client_for(endpoint, _client).models
         return _reply(models.generate_content(model=endpoint.model, contents=prompt.variable, config=config), endpoint)
+
+
+def submit_batch(endpoint: Endpoint, requests: Requests, name: str) -> str:
+    rows = [
+        types.InlinedRequest(contents=prompt.variable, config=_config(endpoint, prompt, limit), metadata={"key": key})
+        for key, (prompt, limit) in requests.items()
+    ]
+    batches = client_for(endpoint, _client).batches
+    return str(batches.create(model=endpoint.model, src=rows, config={"display_name": name}).name)
+
+
+def batch_results(endpoint: Endpoint, batch_id: str) -> Results | None:
+    job = client_for(endpoint, _client).batches.get(name=batch_id)
+    if not job.state or job.state.value not in _ENDED:
+        return None
+    return {
+        row.metadata["key"]: _reply(row.response, endpoint)
+        if row.response
+        else ProviderError(without_keys((row.error and row.error.message) or "The batch gave no reply."))
+        for row in (job.dest and job.dest.inlined_responses) or []
+        if row.metadata and "key" in row.metadata
+    }
+
+
+def cancel_batch(endpoint: Endpoint, batch_id: str) -> None:
+    client_for(endpoint, _client).batches.cancel(name=batch_id)
+
+
+def find_batches(endpoint: Endpoint, name: str, size: int, since: datetime) -> list[str]:
+    jobs = client_for(endpoint, _client).batches.list(config={"page_size": 100})
+    return [str(job.name) for job in islice(jobs, _BATCHES_SEARCHED) if job.display_name == name]
 
 
 def _client(connection: Connection) -> Client:

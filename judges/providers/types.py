@@ -58,3 +58,10 @@ class ProviderError(Exception):
     def __init__(self, message: str, kind: ErrorKind = "transient", retry_after: float | None = None) -> None:
         super().__init__(message)
         self.message, self.kind, self.retry_after = message, kind, retry_after
+
+
+Requests = Mapping[str, tuple[Prompt, int]]
+"""A batch: each request's id, with its prompt and `max_tokens`."""
+
+Results = dict[str, Reply | ProviderError]
+"""By request id. One that expired or was cancelled was not billed, and is absent."""

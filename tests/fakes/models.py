@@ -14,6 +14,7 @@ from dataclasses import dataclass
 from judges.prompts import unfence
 from judges.providers import Endpoint
 from tests.fakes import wire
+from tests.fakes.batches import FakeBatches
 from tests.fakes.scripts import Answer, Failure, Hang
 from tests.fakes.server import FakeServer
 
@@ -58,6 +59,7 @@ class FakeModel(FakeServer):
     def __init__(self, script="It is sound.\n<score>4</score>", port=0):
         self.script = script
         self.requests = []
+        self.batches = FakeBatches(self)
         self._cached = set()
         super().__init__(self._respond, port)
 
@@ -68,12 +70,14 @@ class FakeModel(FakeServer):
         return Endpoint(provider, model, self.base_url(provider), **settings)
 
     def _respond(self, http):
+        if "/batches" in http.path or ":batchGenerateContent" in http.path:
+            return self.batches.respond(http)
         if http.path.endswith("/chat/completions"):
             return self.run(_openai_request(http.body, http.headers))
         if http.path.endswith("/v1/messages"):
-            return self.run(anthropic_request(http.body, http.headers))
+            return self.run(self.anthropic_request(http.body, http.headers))
         if found := re.search(r"/models/(.+):generateContent$", http.path):
-            return self.run(gemini_request(found[1], http.body, http.headers))
+            return self.run(self.gemini_request(found[1], http.body, http.headers))
         return 404, {"error": {"code": 404, "message": f"no route {http.path}"}}, {}
 
     def run(self, request):
@@ -98,18 +102,18 @@ class FakeModel(FakeServer):
         self._cached.add(key)
         return "read" if seen else "write"
 
+    @staticmethod
+    def anthropic_request(body, headers):
+        fixed, variable = wire.text_of(body.get("system")), wire.text_of(body["messages"][-1]["content"])
+        schema = body.get("output_config", {}).get("format", {}).get("schema")
+        return ModelRequest("anthropic", body["model"], fixed, variable, body["max_tokens"], schema, body, headers)
 
-def anthropic_request(body, headers):
-    fixed, variable = wire.text_of(body.get("system")), wire.text_of(body["messages"][-1]["content"])
-    schema = body.get("output_config", {}).get("format", {}).get("schema")
-    return ModelRequest("anthropic", body["model"], fixed, variable, body["max_tokens"], schema, body, headers)
-
-
-def gemini_request(model, body, headers):
-    fixed, variable = wire.text_of(body.get("systemInstruction")), wire.text_of(body["contents"][-1])
-    config = body.get("generationConfig", {})
-    limit, schema = config.get("maxOutputTokens"), config.get("responseJsonSchema")
-    return ModelRequest("gemini", model, fixed, variable, limit, schema, body, headers)
+    @staticmethod
+    def gemini_request(model, body, headers):
+        fixed, variable = wire.text_of(body.get("systemInstruction")), wire.text_of(body["contents"][-1])
+        config = body.get("generationConfig", {})
+        limit, schema = config.get("maxOutputTokens"), config.get("responseJsonSchema")
+        return ModelRequest("gemini", model, fixed, variable, limit, schema, body, headers)
 
 
 def _openai_request(body, headers):
