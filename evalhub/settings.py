@@ -177,6 +177,7 @@ USE_TZ = True
 # Upper tiers are named by string, so that imports run one way.
 CHORE_MODULES: list[str] = [
     "calibration.queues.chores",
+    "evalhub.alerts.delivery",
 ]
 POLICY_SECTIONS: dict[str, str] = {
     "queue": "calibration.queues.policy.QueuePolicy",
@@ -186,4 +187,5 @@ TRANSFER_KINDS: dict[str, str] = {
 }
 APPLY_SECTIONS: dict[str, str] = {
     "policy": "evalhub.core.policy.apply_policy",
+    "channels": "evalhub.alerts.channels.apply_channels",
 }

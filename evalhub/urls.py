@@ -2,6 +2,7 @@ from django.urls import include, path
 
 FEATURES: list[str] = [
     "evalhub.accounts",
+    "evalhub.alerts",
 ]
 
 urlpatterns = [path("", include(f"{feature}.urls")) for feature in FEATURES]
