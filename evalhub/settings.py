@@ -35,6 +35,7 @@ INSTALLED_APPS = [
     "evalhub.core",
     "evalhub.accounts",
     "evalhub.traffic",
+    "evalhub.transfer",
     "evalhub.alerts",
     "evalhub.operations",
     # Tier 1
@@ -181,8 +182,12 @@ CHORE_MODULES: list[str] = [
 ]
 POLICY_SECTIONS: dict[str, str] = {
     "queue": "calibration.queues.policy.QueuePolicy",
+    "redaction": "evalhub.traffic.redaction.Redaction",
 }
 TRANSFER_KINDS: dict[str, str] = {
+    "traffic": "evalhub.traffic.kinds.Traffic",
+    "pairs": "evalhub.traffic.kinds.Pairs",
+    "feedback": "evalhub.traffic.feedback.Ratings",
     "labels": "calibration.labels.transfer.Labels",
 }
 APPLY_SECTIONS: dict[str, str] = {

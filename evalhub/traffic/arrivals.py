@@ -19,7 +19,7 @@ def announce(row_ids: Sequence[int], consumers: Sequence[str] = ITEM_CONSUMERS) 
 
 
 def consume(consumer: str, handle: Callable[[list[int]], object]) -> int:
-    """Pass all waiting ids to `handle`, a few thousand at a time, each time in the transaction that strikes them off."""
+    """Pass all waiting ids to `handle`, some thousands at a time, each lot in the transaction that strikes them off."""
     seen = 0
     waiting = Arrival.objects.filter(consumer=consumer).order_by("id")
     while True:

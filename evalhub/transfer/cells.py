@@ -1,14 +1,23 @@
 """Single values, as programs, spreadsheets and people write them."""
 
+import ast
 import json
 import math
 import re
+import reprlib
 import unicodedata
-from datetime import UTC, date, datetime, time
+import warnings
+from contextlib import suppress
+from datetime import date
 from decimal import Decimal
 from typing import Any
 
-MAX_ID_LENGTH = 200
+from evalhub.transfer.limits import MAX_NAME_CHARS, MAX_NESTING, MAX_TEXT_CHARS
+
+_LARGEST_COUNT = 2**31 - 1
+_LONGEST_LITERAL = 200_000  # Python's parser takes some 500 bytes of memory for each value.
+_QUOTED = r"""(?:'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+")"""
+_TRUTHS = dict.fromkeys(("true", "yes", "t", "y", "1"), True) | dict.fromkeys(("false", "no", "f", "n", "0"), False)
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 
 
@@ -22,7 +31,7 @@ def is_blank(value: Any) -> bool:
 
 def shown(value: Any) -> str:
     """A value, short enough to quote in a message."""
-    written = repr(value)
+    written = reprlib.repr(value) if isinstance(value, list | dict) else repr(value)
     return written if len(written) <= 60 else written[:57] + "..."
 
 
@@ -32,6 +41,8 @@ def text(value: Any) -> str:
         return ""
     if not isinstance(value, str):
         value = _spell(value)
+    if len(value) > MAX_TEXT_CHARS:
+        raise CellError(f"{len(value):,} characters is over the limit of {MAX_TEXT_CHARS:,}")
     if value.isascii():
         return value.replace("\x00", "\ufffd")
     return _UNSTORABLE.sub("\ufffd", value)
@@ -39,7 +50,7 @@ def text(value: Any) -> str:
 
 def _spell(value: Any) -> str:
     if isinstance(value, bool | list | dict):
-        return json.dumps(value, ensure_ascii=False, default=str)
+        return json.dumps(storable(value), ensure_ascii=False)
     if isinstance(value, float) and value.is_integer():
         return str(int(value))  # A spreadsheet holds 42 as 42.0.
     if isinstance(value, bytes):
@@ -48,11 +59,12 @@ def _spell(value: Any) -> str:
 
 
 def identifier(value: Any) -> str:
+    """An id or a name. Accents are composed, because macOS and Windows store the same name differently."""
     if isinstance(value, list | dict):
         raise CellError(f"{shown(value)} is not text or a number")
-    written = text(value).strip()
-    if len(written) > MAX_ID_LENGTH:
-        raise CellError(f"{len(written)} characters is over the limit of {MAX_ID_LENGTH}")
+    written = unicodedata.normalize("NFC", text(value).strip())
+    if len(written) > MAX_NAME_CHARS:
+        raise CellError(f"{len(written)} characters is over the limit of {MAX_NAME_CHARS}")
     return written
 
 
@@ -85,7 +97,7 @@ def _with_decimal_point(written: str) -> str:
         )
     if grouped := re.fullmatch(r"[+-]?[1-9]\d{0,2}([ ,.'’])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]\d+)?", plain):
         plain = plain if re.fullmatch(r"[+-]?\d+\.\d+", plain) else plain.replace(grouped[1], "")
-    return plain.replace(",", ".")
+    return plain.replace(",", ".").replace("_", "?")  # Python alone reads 1_0 as ten.
 
 
 def number_or_word(value: Any) -> float | str | None:
@@ -97,15 +109,56 @@ def number_or_word(value: Any) -> float | str | None:
         return text(value).strip()
 
 
-def moment(value: Any) -> datetime | None:
-    """An instant. One written without a zone is in UTC."""
+def count(value: Any) -> int | None:
+    """A whole number, zero or more. Here 1,234 and 1.234 can only mean a thousand."""
+    if isinstance(value, str) and re.fullmatch(r"[1-9]\d{0,2},\d{3}|[1-9]\d{0,2}\.(?!000)\d{3}", value.strip()):
+        value = re.sub("[,.]", "", value)
+    parsed = number(value)
+    if parsed is None:
+        return None
+    if not parsed.is_integer() or not 0 <= parsed <= _LARGEST_COUNT:
+        raise CellError(f"{shown(value)} is not a whole number from 0 to {_LARGEST_COUNT:,}")
+    return int(parsed)
+
+
+def boolean(value: Any) -> bool | None:
     if is_blank(value):
         return None
-    if isinstance(value, date) and not isinstance(value, datetime):
-        value = datetime.combine(value, time())
-    if not isinstance(value, datetime):
-        try:
-            value = datetime.fromisoformat(str(value).strip())
-        except ValueError:
-            raise CellError(f"{shown(value)} is not a date and time") from None
-    return value.astimezone(UTC) if value.tzinfo else value.replace(tzinfo=UTC)
+    word = unicodedata.normalize("NFKC", text(value)).strip().lower()
+    if word not in _TRUTHS:
+        raise CellError(f"{shown(value)} is neither true nor false")
+    return _TRUTHS[word]
+
+
+def nested(value: Any) -> Any:
+    """A list or object that a flat file holds as JSON, or as pandas writes it. Any other value is returned as it is."""
+    if isinstance(value, str) and value.lstrip()[:1] in ("[", "{") and len(value) <= MAX_TEXT_CHARS:
+        with suppress(ValueError, RecursionError):
+            return json.loads(value)
+        with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError), warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            if isinstance(literal := _python_literal(value), list | dict):
+                return literal
+    return value
+
+
+def _python_literal(written: str) -> Any:
+    # NumPy prints ['a' 'b'] without commas, which Python would read as the one string 'ab'.
+    if len(written) > _LONGEST_LITERAL:
+        return None
+    if re.fullmatch(rf"\[(?:{_QUOTED}\s*)+\]", written.strip()):
+        return [ast.literal_eval(quoted) for quoted in re.findall(_QUOTED, written)]
+    return ast.literal_eval(written.strip())
+
+
+def storable(value: Any, depth: int = 0) -> Any:
+    """Any value as JSON that PostgreSQL accepts."""
+    if depth > MAX_NESTING:
+        raise CellError(f"nested more than {MAX_NESTING} levels deep")
+    if isinstance(value, dict):
+        return {text(key): storable(inner, depth + 1) for key, inner in value.items()}
+    if isinstance(value, list | tuple):
+        return [storable(inner, depth + 1) for inner in value]
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    return value if value is None or isinstance(value, int) else text(value)

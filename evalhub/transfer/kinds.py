@@ -22,7 +22,8 @@ from typing import Any, ClassVar, TypeVar
 from django.conf import settings
 from django.utils.module_loading import import_string
 
-from evalhub.transfer import cells
+from evalhub.core.errors import UserError
+from evalhub.transfer import cells, dates
 
 T = TypeVar("T")
 
@@ -50,7 +51,7 @@ class Row:
         return self._read(column, cells.number_or_word)
 
     def moment(self, column: str) -> datetime | None:
-        return self._read(column, cells.moment)
+        return self._read(column, dates.moment)
 
     def _read(self, column: str, parse: Callable[[Any], T]) -> T:
         try:
@@ -124,3 +125,9 @@ class Kind:
 
 def all_kinds() -> dict[str, type[Kind]]:
     return {name: import_string(path) for name, path in settings.TRANSFER_KINDS.items()}
+
+
+def kind_named(name: str) -> type[Kind]:
+    if name not in settings.TRANSFER_KINDS:
+        raise UserError(f"{name!r} is not a kind of record; use one of {', '.join(settings.TRANSFER_KINDS)}.")
+    return import_string(settings.TRANSFER_KINDS[name])

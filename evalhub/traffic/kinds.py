@@ -1,0 +1,81 @@
+"""Traffic and pairs, as files and the API carry them."""
+
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from typing import Any, ClassVar
+
+from django.db.models import F, QuerySet
+
+from evalhub.core.access import of_tenants
+from evalhub.traffic.models import Item
+from evalhub.traffic.records import Pair, Record, validate
+from evalhub.traffic.store import DEFAULT_TENANT, store
+from evalhub.transfer.batches import by_primary_key
+from evalhub.transfer.kinds import Kind, Outcome, Row
+
+_BEFORE = {"id": str, "timestamp": datetime, "tenant": str, "intent_class": str}
+_AFTER = {
+    "contexts": list,
+    "reference": str,
+    "history": list,
+    "query_type": str,
+    "latency_ms": float,
+    "response_tokens": int,
+    "tool_calls": int,
+    "tool_failures": int,
+    "safety_triggered": bool,
+    "metadata": dict,
+}
+_ALIASES = {
+    **dict.fromkeys(("user_input", "question", "prompt", "input"), "query"),
+    **dict.fromkeys(("retrieved_contexts", "context", "passages"), "contexts"),
+    **dict.fromkeys(("created_at", "start_time", "datetime", "date"), "timestamp"),
+    "ground_truth": "reference",
+    "tenant_id": "tenant",
+    "intent": "intent_class",
+}
+
+
+class Traffic(Kind):
+    name = "traffic"
+    columns = _BEFORE | {"model": str, "query": str, "response": str} | _AFTER
+    required: ClassVar[tuple[str, ...]] = ("query", "response")
+    # An answer that came back empty is a failure worth judging. Leaving it out would flatter the product.
+    may_be_blank: ClassVar[tuple[str, ...]] = ("response",)
+    aliases = _ALIASES | dict.fromkeys(("answer", "output", "completion"), "response")
+    record_type: ClassVar[type[Record]] = Record
+
+    def read(self, row: Row) -> Record:
+        record = validate(row.cells, self.record_type)
+        if self.tenants:
+            if not record.tenant and len(self.tenants) == 1:
+                record.tenant = self.tenants[0]
+            if (record.tenant or DEFAULT_TENANT) not in self.tenants:
+                raise ValueError(f"tenant: you may send records only for {', '.join(self.tenants)}")
+        return record
+
+    def load(self, rows: Sequence[Row]) -> Outcome:
+        outcome = Outcome()
+        records = [record for _, record in outcome.parse(rows, self.read)]
+        outcome.imported = len(store(records).new)
+        outcome.duplicates = len(records) - outcome.imported
+        return outcome
+
+    def export(self) -> Iterator[dict[str, Any]]:
+        return self.records_of(Item.objects.filter(response_b__isnull=self.record_type is Record, text_removed=False))
+
+    def records_of(self, items: QuerySet[Item]) -> Iterator[dict[str, Any]]:
+        renamed = {"response_a": F("response"), "model_a": F("model")} if self.record_type is Pair else {}
+        fields = [name for name in self.columns if name not in renamed]
+        for row in by_primary_key(of_tenants(items, self.tenants).values(*fields, "external_id", **renamed)):
+            row["id"] = row.pop("external_id")
+            yield row | {name: row[name] or None for name in ("contexts", "history", "metadata")}
+
+
+class Pairs(Traffic):
+    name = "pairs"
+    columns = _BEFORE | {"model_a": str, "model_b": str, "query": str, "response_a": str, "response_b": str} | _AFTER
+    required = ("query", "response_a", "response_b")
+    may_be_blank = ("response_a", "response_b")
+    aliases = _ALIASES | {"answer_a": "response_a", "answer_b": "response_b"}
+    record_type = Pair

@@ -1,0 +1,33 @@
+"""Bulk work in pieces of bounded size."""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, TypeVar
+
+from django.db.models import QuerySet
+
+from evalhub.transfer.limits import MIB
+
+T = TypeVar("T")
+
+_BATCH_CHARS = 16 * MIB
+
+
+def batched(things: Iterable[T], size: int, chars: Callable[[T], int] = lambda thing: 0) -> Iterator[list[T]]:
+    """Lists of `size` things, or of fewer where their `chars` show them to be large."""
+    batch, held = [], 0
+    for thing in things:
+        batch.append(thing)
+        held += chars(thing)
+        if len(batch) == size or held > _BATCH_CHARS:
+            yield batch
+            batch, held = [], 0
+    if batch:
+        yield batch
+
+
+def by_primary_key(rows: QuerySet[Any, Any], size: int = 1000) -> Iterator[dict[str, Any]]:
+    """The rows of a `values("id", ...)` query in order, without a cursor that a slow reader would hold open."""
+    last = 0
+    while batch := list(rows.filter(pk__gt=last).order_by("pk")[:size]):
+        last = batch[-1]["id"]
+        yield from batch
