@@ -97,7 +97,7 @@ def diagnose(
     if (rest.all() or sample.kappa(rest) < threshold) and (offset := _offset(sample, rest)):
         findings.append(offset)
 
-    people_disagree = ceiling.high is not None and ceiling.high < threshold
+    people_disagree = ceiling.value is not None and ceiling.value < threshold
     worse_than_people = kappa.high is not None and ceiling.low is not None and kappa.high < ceiling.low
     if not findings and (worse_than_people or not people_disagree):
         findings.append(_noise(sample))
@@ -123,7 +123,7 @@ def _model_changes(sample: Sample) -> list[Finding]:
                     f"the provider's model behind {judge} changed from {names[-2]} to {names[-1]}",
                     f"κ was {before:.2f} on {old.sum():,} items before the change, and {after:.2f} on {new.sum():,} "
                     "since.",
-                    "Pin the judge to the earlier model if the provider still serves it, or recalibrate on the new one.",
+                    "Pin the judge to the earlier model if it is still served, or recalibrate on the new one.",
                 )
             )
     return findings
@@ -204,9 +204,10 @@ def _noise(sample: Sample) -> Finding:
 
 
 def _disagreement(ceiling: Estimate, threshold: float) -> Finding:
+    certain = ceiling.high is not None and ceiling.high < threshold
     return Finding(
         "people_disagree",
-        "people disagree with each other",
+        "people disagree with each other" if certain else "people seem to disagree with each other",
         f"Among themselves they reach {ceiling.value:.2f} ({ceiling.low:.2f} to {ceiling.high:.2f}), "
         f"under the {threshold:g} asked of the judge.",
         "Settle the disputed items together and make the rubric's wording clearer for people first.",
