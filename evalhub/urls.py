@@ -2,6 +2,7 @@ from django.urls import include, path
 
 FEATURES: list[str] = [
     "evalhub.accounts",
+    "calibration.explorer",
     "evalhub.alerts",
 ]
 

@@ -8,6 +8,7 @@ from django.utils.safestring import SafeString
 
 from evalhub.core.charts import Chart
 from evalhub.core.markup import diff_html, markdown_html
+from evalhub.stats.scales import Scale
 
 register = template.Library()
 
@@ -57,6 +58,17 @@ def interval(estimate: Any, places: int = 2) -> str:
         estimate.get(end) if isinstance(estimate, dict) else getattr(estimate, end, None) for end in ("low", "high")
     )
     return NO_VALUE if _missing(low) or _missing(high) else f"{number(low, places)} to {number(high, places)}"
+
+
+@register.filter
+def on_scale(value: Any, scale: Scale) -> str:
+    """A score or label as people read it: "4.5", "pass", "tie"."""
+    return NO_VALUE if _missing(value) else scale.show(value)
+
+
+@register.filter
+def is_low(score: float, scale: Scale) -> bool:
+    return scale.is_low(score)
 
 
 @register.filter
