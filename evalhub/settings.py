@@ -43,6 +43,7 @@ INSTALLED_APPS = [
     # Tier 2
     "calibration",
     "calibration.queues",
+    "calibration.agreement",
 ]
 
 MIDDLEWARE = [

@@ -4,6 +4,7 @@ FEATURES: list[str] = [
     "evalhub.accounts",
     "calibration.explorer",
     "evalhub.alerts",
+    "calibration.agreement",
 ]
 
 urlpatterns = [path("", include(f"{feature}.urls")) for feature in FEATURES]

@@ -2,15 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from django.db.models.functions import Coalesce, Length
 
-from calibration.agreement.labelled import labelled_set
+from calibration.agreement.labelled import LabelledSet, labelled_set
 from calibration.agreement.report import Report
 from evalhub.stats import diagnosis
 from evalhub.stats.diagnosis import Diagnosis, Names, Sample
-from evalhub.stats.estimate import Floats
 from evalhub.traffic.models import Item
 from judges.models import Judgment
 
@@ -21,14 +21,10 @@ def diagnose(report: Report) -> Diagnosis:
     """The causes of a dropped κ, with `.sentence` to show. In any other state there are none."""
     if report.state != "dropped":
         return Diagnosis(())
-    labelled, scored = report.labelled, ~np.isnan(report.scores)
-    columns = [labelled.item_ids[scored], labelled.human[scored], report.scores[scored], labelled.weights[scored]]
-    item_ids, human, scores, weights = columns
-    scale, quadratic = report.rubric.scale, report.rubric.quadratic
-    sample = Sample(human, scores, weights, scale, quadratic, segments=segments_of(item_ids.tolist()))
-
-    item_ids, human, scores, weights = map(np.concatenate, zip(_week_before(report), columns, strict=True))
-    with_earlier = Sample(human, scores, weights, scale, quadratic, served_by=_served_by(report, item_ids.tolist()))
+    labelled = report.labelled.where(~np.isnan(report.scores))
+    sample = replace(_sample(report, labelled), segments=segments_of(labelled.item_ids.tolist()))
+    both_weeks = LabelledSet.pooled([*_week_before(report), labelled])
+    with_earlier = replace(_sample(report, both_weeks), served_by=_served_by(report, both_weeks.item_ids.tolist()))
     return diagnosis.diagnose(
         sample,
         kappa=report.gate,
@@ -53,14 +49,18 @@ def segments_of(item_ids: Sequence[int]) -> dict[str, Names]:
     }
 
 
-def _week_before(report: Report) -> list[Floats]:
+def _sample(report: Report, labelled: LabelledSet) -> Sample:
+    scores = labelled.scores(report.version, report.judge)
+    return Sample(labelled.human, scores, labelled.weights, report.rubric.scale, report.rubric.quadratic)
+
+
+def _week_before(report: Report) -> list[LabelledSet]:
     queue = report.queue and report.rubric.queues.filter(week__lt=report.queue.week).order_by("-week").first()
     if not queue:
-        return [np.array([], dtype=int)] * 4
+        return []
     labelled = labelled_set(report.rubric, queue=queue, tenants=report.tenants).unseen_by(report.version)
-    scores = labelled.scores(report.version, report.judge)
-    kept = ~np.isnan(scores) & ~np.isin(labelled.item_ids, report.labelled.item_ids)
-    return [column[kept] for column in (labelled.item_ids, labelled.human, scores, labelled.weights)]
+    scored = ~np.isnan(labelled.scores(report.version, report.judge))
+    return [labelled.where(scored & ~np.isin(labelled.item_ids, report.labelled.item_ids))]
 
 
 def _served_by(report: Report, item_ids: list[int]) -> dict[str, Names]:

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +16,8 @@ from judges.models import Judge, Rubric, RubricVersion, Verdict
 from judges.models.run import Status
 
 SAMPLED_STRATA = (Stratum.DISPUTED, Stratum.LOW, Stratum.AUDIT)
+MINIMUM_PER_STRATUM = 10
+_ARRAYS = {"item_ids": np.int64, "held_out": bool, "human": float, "weights": float, "strata": str}
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,11 @@ class StratumProgress:
     drawn: int
     labelled: int
     waiting: int
+
+    @property
+    def is_thin(self) -> bool:
+        """Whether it has too few labels to speak for its population, and could have more."""
+        return self.labelled < MINIMUM_PER_STRATUM and self.waiting > 0
 
 
 @dataclass(frozen=True)
@@ -51,8 +58,16 @@ class LabelledSet:
         return len(self.item_ids)
 
     def where(self, kept: Flags) -> Self:
-        arrays = ("item_ids", "held_out", "human", "weights", "strata")
-        return replace(self, **{name: getattr(self, name)[kept] for name in arrays})
+        return replace(self, **{name: getattr(self, name)[kept] for name in _ARRAYS})
+
+    @classmethod
+    def pooled(cls, weeks: Sequence[Self]) -> Self:
+        """Several queues' items as one sample, since each week's weights add up to that week's traffic."""
+        columns: dict[str, Any] = {
+            name: np.concatenate([np.array([], dtype=kind), *(getattr(week, name) for week in weeks)])
+            for name, kind in _ARRAYS.items()
+        }
+        return cls(**columns, weighted=True)
 
     def unseen_by(self, *versions: RubricVersion) -> Self:
         """Without the items that any of these versions, or an ancestor, was trained on."""

@@ -63,6 +63,14 @@ class Person:
     seconds: float | None
     """The median time on an item."""
 
+    @property
+    def leaning(self) -> str:
+        """A word for a lean that is clear, and large enough to notice."""
+        value, low, high = self.lean.value, self.lean.low, self.lean.high
+        if value is None or low is None or high is None or self.shared < 10 or abs(value) < 0.2 or low <= 0 <= high:
+            return ""
+        return "harsher" if value < 0 else "kinder"
+
 
 def people(
     rubric: Rubric, labelled: LabelledSet, *, queue: Queue | None, tenants: Sequence[str] | None = None

@@ -7,7 +7,7 @@ from typing import Any, Final, Literal
 
 import numpy as np
 
-from calibration.agreement.labelled import LabelledSet, labelled_set
+from calibration.agreement.labelled import MINIMUM_PER_STRATUM, LabelledSet, labelled_set
 from calibration.agreement.people import Ceiling, human_ceiling
 from calibration.models import Queue
 from evalhub.core.errors import UserError
@@ -17,7 +17,6 @@ from evalhub.stats.judge_agreement import Agreement, State, agreement
 from judges.models import Judge, Rubric, RubricVersion
 
 LATEST: Final = "latest"
-MINIMUM_PER_STRATUM = 10
 FIGURES = ("exact", "within_one", "same_side", "kappa", "kappa_quadratic", "spearman")
 
 
@@ -127,7 +126,7 @@ def measure(
         quadratic=rubric.quadratic,
         threshold=rubric.threshold,
     )
-    thin = [stratum for stratum in unseen.progress if stratum.labelled < MINIMUM_PER_STRATUM and stratum.waiting]
+    thin = [stratum for stratum in unseen.progress if stratum.is_thin]
     if thin and figures.state != "too_few":
         reason = (
             f"Too few labels to tell: the {thin[0].name} stratum has {thin[0].labelled} of the {MINIMUM_PER_STRATUM} "

@@ -208,7 +208,6 @@ def _disagreement(ceiling: Estimate, threshold: float) -> Finding:
     return Finding(
         "people_disagree",
         "people disagree with each other" if certain else "people seem to disagree with each other",
-        f"Among themselves they reach {ceiling.value:.2f} ({ceiling.low:.2f} to {ceiling.high:.2f}), "
-        f"under the {threshold:g} asked of the judge.",
+        f"Among themselves they reach {ceiling:.2f}, under the {threshold:g} asked of the judge.",
         "Settle the disputed items together and make the rubric's wording clearer for people first.",
     )

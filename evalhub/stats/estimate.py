@@ -1,6 +1,6 @@
 """A figure with its 95% interval."""
 
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +17,17 @@ class Estimate:
     value: float | None = None
     low: float | None = None
     high: float | None = None
+
+    def __format__(self, spec: str) -> str:
+        """With a number's format, as in f"{estimate:.2f}", it reads "0.71 (0.64 to 0.78)"."""
+        if not spec:
+            return repr(self)
+        if self.value is None:
+            return "no value"
+        return f"{self.value:{spec}}" + ("" if self.low is None else f" ({self.low:{spec}} to {self.high:{spec}})")
+
+    def within(self, least: float, most: float) -> "Estimate":
+        return Estimate(*(None if end is None else min(max(end, least), most) for end in astuple(self)))
 
     @classmethod
     def from_resamples(cls, value: float, resampled: Floats) -> "Estimate":

@@ -1,7 +1,7 @@
 """Is a candidate's score different from a baseline's, by enough to act on?"""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -44,7 +44,8 @@ def compare_independent(
 
     shares = np.concatenate([baseline_weights / baseline_weights.sum(), candidate_weights / candidate_weights.sum()])
     scores = np.concatenate([baseline, candidate])
-    by_rank = gap(*np.split(centred_ranks(shares[None, :] / 2, scores)[0], [len(baseline)]))
+    ranks = centred_ranks(shares[None, :] / 2, scores)[0]
+    by_rank = _at_least(gap(*np.split(ranks, [len(baseline)])), ranks.var(ddof=1) * (shares @ shares))
     if _equal(baseline_weights) and _equal(candidate_weights):
         test, p_value = "Mann-Whitney U", float(mannwhitneyu(candidate, baseline).pvalue) if np.ptp(scores) else 1.0
     else:
@@ -64,7 +65,7 @@ def compare_paired(baseline: Floats, candidate: Floats, weights: Floats) -> Diff
     if moved.any():
         ranks = centred_ranks(weights[None, moved] / weights[moved].sum(), np.abs(changes[moved]))[0] + 0.5
         signed_ranks[moved] = np.sign(changes[moved]) * ranks
-    by_rank = Gap.from_zero(signed_ranks, weights)
+    by_rank = _at_least(Gap.from_zero(signed_ranks, weights), ((signed_ranks * weights / weights.sum()) ** 2).sum())
     if _equal(weights):
         test, p_value = "Wilcoxon signed-rank", float(wilcoxon(changes[moved]).pvalue) if moved.any() else 1.0
     else:
@@ -96,6 +97,11 @@ def _more_samples(n: int, effect: float, margin: float) -> int | None:
         growth = (margin / (SMALLEST_EFFECT - effect)) ** 2
     more = max(math.ceil(n * (growth - 1)), FEWEST_TO_CLEAR - n)
     return more if more > 0 else None
+
+
+def _at_least(gap: Gap, variance_if_alike: float) -> Gap:
+    """A few heavy items can make the estimated variance too small by chance, and so raise false alarms."""
+    return replace(gap, variance=max(gap.variance, float(variance_if_alike)))
 
 
 def _equal(weights: Floats) -> bool:

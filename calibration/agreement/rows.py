@@ -1,0 +1,94 @@
+"""The items behind a report's figures, each with people's labels beside the judge's reasoning."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from calibration.agreement.diagnosis import segments_of
+from calibration.agreement.report import Report
+from calibration.models import Label
+from evalhub.core.errors import UserError
+from evalhub.stats.ratings import score_categories
+from evalhub.traffic.models import Item
+from judges.models import Judgment
+
+SHOWN = {
+    "scored": "Labelled and scored",
+    "disagreements": "Disagreements",
+    "shared": "Labelled by two or more",
+    "unscored": "Without a score",
+}
+
+
+@dataclass(frozen=True)
+class Opinion:
+    by: str
+    value: str
+    text: str
+
+
+@dataclass(frozen=True)
+class Row:
+    item: Item
+    human: str
+    score: str
+    labels: list[Opinion]
+    judgments: list[Opinion]
+
+
+def matching_items(report: Report, filters: Mapping[str, str]) -> list[int]:
+    """Item ids, the widest disagreement first.
+
+    The filters are `show`, `human` and `score` (labels), `stratum`, `annotator`, and `by` with `segment`.
+    """
+    labelled, show = report.labelled, filters.get("show", "scored")
+    if show not in SHOWN:
+        raise UserError(f"show {show!r} is not one of {', '.join(SHOWN)}")
+    item_ids = labelled.item_ids.tolist()
+    categories = score_categories(report.scores, report.rubric.scale)
+    gaps = np.abs(categories - labelled.human)
+    kept = {
+        "scored": gaps >= 0,
+        "disagreements": gaps > 0,
+        "shared": np.array([len(labelled.blind[item]) > 1 for item in item_ids], dtype=bool),
+        "unscored": np.isnan(gaps),
+    }[show]
+    for name, column in (("human", labelled.human), ("score", categories)):
+        if name in filters:
+            kept &= np.char.mod("%g", column) == filters[name]
+    if "stratum" in filters:
+        kept &= labelled.strata == filters["stratum"]
+    if "annotator" in filters:
+        kept &= np.array([filters["annotator"] in labelled.blind[item] for item in item_ids], dtype=bool)
+    if "segment" in filters:
+        kept &= segments_of(item_ids).get(filters.get("by", ""), np.array("")) == filters["segment"]
+    return labelled.item_ids[kept][np.argsort(-gaps[kept], kind="stable")].tolist()
+
+
+def rows_for(report: Report, item_ids: list[int]) -> list[Row]:
+    scale, items = report.rubric.scale, Item.objects.in_bulk(item_ids)
+
+    def shown(value: float | None, otherwise: str) -> str:
+        return otherwise if value is None or np.isnan(value) else scale.show(value)
+
+    labels: dict[int, list[Opinion]] = defaultdict(list)
+    current = Label.objects.filter(rubric=report.rubric, item__in=item_ids, replaced_at=None)
+    for label in current.exclude(kind=Label.Kind.GOLD_CHECK).select_related("annotator").order_by("id"):
+        by = label.annotator.name + (" (adjudicated)" if label.kind == Label.Kind.ADJUDICATION else "")
+        labels[label.item_id].append(Opinion(by, shown(label.value, "can't be judged"), label.note))
+
+    opinions: dict[int, list[Opinion]] = defaultdict(list)
+    judgments = Judgment.objects.filter(version=report.version.asked_as_id, item__in=item_ids)
+    judgments = judgments.filter(judge=report.judge) if report.judge else judgments
+    for judgment in judgments.select_related("judge", "call").order_by("judge__name", "ordering"):
+        by = judgment.judge.name + ("" if judgment.ordering == "single" else f", order {judgment.ordering}")
+        reasoning = (judgment.call and judgment.call.raw_reasoning) or judgment.reason
+        opinions[judgment.item_id].append(Opinion(by, shown(judgment.score, judgment.status), reasoning))
+
+    places = np.searchsorted(report.labelled.item_ids, item_ids)
+    return [
+        Row(items[item], scale.show(human), shown(score, "no score"), labels[item], opinions[item])
+        for item, human, score in zip(item_ids, report.labelled.human[places], report.scores[places], strict=True)
+    ]

@@ -1,0 +1,47 @@
+"""The report with its diagnosis, as the command and the API give it."""
+
+from dataclasses import asdict
+from typing import Any
+
+from calibration.agreement.diagnosis import diagnose
+from calibration.agreement.report import Report
+from evalhub.stats.estimate import Estimate
+
+TARGET_AGREEMENT = 0.8
+_TITLES = {
+    "exact": "Exact agreement",
+    "within_one": "Within one point",
+    "same_side": "Same side of low",
+    "kappa": "Cohen's κ",
+    "kappa_quadratic": "Quadratic κ",
+    "spearman": "Spearman",
+}
+LEFT_OUT = {
+    "unscored": "without a score",
+    "cannot_judge": "marked “can't be judged”",
+    "no_majority": "without a majority",
+    "trained_on": "that this version was trained on",
+}
+
+
+def summary_json(report: Report) -> dict[str, Any]:
+    diagnosis = diagnose(report)
+    findings = [asdict(finding) for finding in diagnosis.findings]
+    return report.as_json() | {"diagnosis": {"sentence": diagnosis.sentence, "findings": findings}}
+
+
+def summary_text(report: Report) -> str:
+    labels = f"the queue of {report.queue.week}, weighted" if report.queue else "all labels, unweighted"
+    judge = f", {report.judge.name}" if report.judge else ""
+    lines = [f"{report.state}: {report.reason}", f"{report.version}{judge}: {report.n:,} items from {labels}.", ""]
+    figures = {title: getattr(report.figures, name) for name, title in _TITLES.items()}
+    if report.queue:
+        figures["κ without weights"] = Estimate(report.plain)
+    figures |= {"People, Fleiss' κ": Estimate(report.humans.fleiss), "People, α": Estimate(report.humans.alpha)}
+    lines += [f"  {title:<18} {figure:.3f}" for title, figure in figures.items() if figure.value is not None]
+
+    diagnosis = diagnose(report)
+    left_out = ", ".join(f"{count:,} {LEFT_OUT[why]}" for why, count in report.left_out.items() if count)
+    notes = [f"Left out: {left_out}." if left_out else "", report.humans.warning, diagnosis.sentence]
+    notes += [f"  {finding.evidence} {finding.remedy}" for finding in diagnosis.findings]
+    return "\n".join([*lines, "", *filter(None, notes)]).strip()

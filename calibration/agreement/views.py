@@ -1,0 +1,136 @@
+from itertools import groupby
+from typing import Any
+
+from django.core.paginator import Paginator
+from django.http import Http404, HttpResponse
+from django.shortcuts import render
+from django.urls import reverse
+from django.utils.http import urlencode
+
+from calibration.agreement.diagnosis import diagnose
+from calibration.agreement.people import people
+from calibration.agreement.report import Report
+from calibration.agreement.rows import SHOWN, matching_items, rows_for
+from calibration.agreement.scope import parameters_of, report_named
+from calibration.agreement.summary import LEFT_OUT, TARGET_AGREEMENT
+from calibration.agreement.trend import weekly_reports
+from evalhub.core.access import SignedInRequest, allow
+from evalhub.core.charts import Chart, Series, line_chart
+from evalhub.core.errors import UserError
+from judges.models import Rubric
+from judges.rubrics.selectors import chosen_rubric
+
+TONES = {"healthy": "good", "watch": "warn", "dropped": "bad", "undefined": "warn", "too_few": "info"}
+ROWS_PER_PAGE = 25
+WORST_SHOWN = 5
+
+
+@allow("viewer")
+def agreement(request: SignedInRequest) -> HttpResponse:
+    rubric = chosen_rubric(request)
+    if rubric is None:
+        return render(request, "agreement/agreement.html")
+    report = _chosen_report(request, rubric)
+    disagreements = matching_items(report, {"show": "disagreements"})
+    weeks = weekly_reports(rubric, version=report.version, judge=report.judge, tenants=report.tenants)
+    context = {
+        "rubrics": Rubric.objects.all(),
+        "queues": rubric.queues.order_by("-week")[:52],
+        "versions": rubric.versions.order_by("-id"),
+        "judges": report.version.judges.all(),
+        "tone": TONES[report.state],
+        "figures": report.figures,
+        "target": TARGET_AGREEMENT,
+        "left_out": [(why, count, LEFT_OUT[why]) for why, count in report.left_out.items() if count],
+        "diagnosis": diagnose(report),
+        "people": people(rubric, report.labelled, queue=report.queue, tenants=report.tenants),
+        "trend": trend_chart(weeks, rubric) if weeks else None,
+        "disagreements": len(disagreements),
+        "rows": rows_for(report, disagreements[:WORST_SHOWN]),
+    }
+    return render(request, "agreement/agreement.html", _about(report) | _matrix(report) | context)
+
+
+@allow("viewer")
+def items(request: SignedInRequest) -> HttpResponse:
+    rubric = chosen_rubric(request)
+    if rubric is None:
+        raise Http404("There is no rubric.")
+    report, filters = _chosen_report(request, rubric), request.GET.dict()
+    try:
+        page = Paginator(matching_items(report, filters), ROWS_PER_PAGE).get_page(filters.get("after"))
+    except UserError as error:
+        raise Http404(str(error)) from error
+    names = {str(label): rubric.scale.show(label) for label in rubric.scale.labels}
+    conditions = {
+        "people said": names.get(filters.get("human", "")),
+        "the judge said": names.get(filters.get("score", "")),
+        "stratum": filters.get("stratum"),
+        "labelled by": filters.get("annotator"),
+        filters.get("by", ""): filters.get("segment"),
+    }
+    context = {
+        "tabs": SHOWN,
+        "show": filters.get("show", "scored"),
+        "conditions": [f"{name} {value}" for name, value in conditions.items() if value],
+        "count": page.paginator.count,
+        "rows": rows_for(report, list(page)),
+        "next_cursor": page.has_next() and page.next_page_number(),
+    }
+    return render(request, "agreement/items.html", _about(report) | context)
+
+
+def trend_chart(weeks: list[Report], rubric: Rubric) -> Chart:
+    lines = []
+    for _, group in groupby(sorted(weeks, key=lambda report: report.version.pk), lambda report: report.version.pk):
+        reports = list(group)
+        line = Series(
+            reports[0].version.name,
+            [report.queue.week for report in reports if report.queue],
+            [report.gate.value for report in reports],
+            low=[report.gate.low for report in reports],
+            high=[report.gate.high for report in reports],
+            links=[reverse("agreement", query=parameters_of(report)) for report in reports],
+        )
+        lines.append(line)
+    lowest = min(report.gate.low or 0 for report in weeks)
+    return line_chart(
+        "κ by week, with its 95% interval",
+        lines,
+        x_title="Week",
+        y_range=(min(lowest, 0), 1),
+        thresholds={"Threshold": rubric.threshold},
+    )
+
+
+def _chosen_report(request: SignedInRequest, rubric: Rubric) -> Report:
+    week, version, judge = (request.GET.get(name, "").replace("\0", "") for name in ("week", "version", "judge"))
+    # The judge may belong to the version that was on screen before this one was picked.
+    if not rubric.versions.filter(name=version or rubric.active.name, judges__name=judge).exists():
+        judge = ""
+    try:
+        return report_named(rubric, week=week, version=version, judge=judge, tenants=request.user.tenants)
+    except UserError as error:
+        raise Http404(str(error)) from error
+
+
+def _about(report: Report) -> dict[str, Any]:
+    scope = urlencode(parameters_of(report))
+    return {
+        "rubric": report.rubric,
+        "report": report,
+        "scope": scope,
+        "items_url": f"{reverse('agreement_items')}?{scope}",
+    }
+
+
+def _matrix(report: Report) -> dict[str, Any]:
+    scale, confusion = report.rubric.scale, report.figures.confusion
+    return {
+        "label_names": [scale.show(label) for label in scale.labels],
+        "matrix": [
+            (label, scale.show(label), list(zip(scale.labels, counts, strict=True)))
+            for label, counts in zip(scale.labels, confusion, strict=True)
+        ],
+        "fullest_cell": max(map(max, confusion)),
+    }
