@@ -13,11 +13,13 @@ import django
 from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
 from django.core.management import BaseCommand, CommandError, get_commands, load_command_class
-from django.db import OperationalError, connections
+from django.db import OperationalError
 
 from evalhub.embedded import ServerError
 from evalhub.embedded.home import home
 from evalhub.embedded.servers import Servers, embedded_names
+from evalhub.embedded.supervisor import follow_supervisor
+from evalhub.operations.database import connect, disconnect
 
 OUR_PACKAGES = ("evalhub", "judges", "calibration")
 # Django's own commands. One of ours says so itself, with `needs_servers` or `needs_migrations = False`.
@@ -33,7 +35,7 @@ def main() -> None:
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "evalhub.settings")
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))
     try:
-        _dispatch(arguments)
+        _dispatch(arguments, supervised=follow_supervisor())
         sys.stdout.flush()
     except KeyboardInterrupt:
         print("Interrupted.", file=sys.stderr)
@@ -48,7 +50,7 @@ def main() -> None:
         sys.exit(getattr(error, "returncode", 1))
 
 
-def _dispatch(arguments: list[str]) -> None:
+def _dispatch(arguments: list[str], *, supervised: bool) -> None:
     name, *rest = arguments or ["help"]
     if name in ("version", "--version"):
         print(metadata.version("evalhub"))
@@ -64,7 +66,7 @@ def _dispatch(arguments: list[str]) -> None:
     if name in ("help", "--help", "-h"):
         print(_overview())
     else:
-        _run(name, rest)
+        _run(name, rest, supervised=supervised)
 
 
 def _enter_demo() -> None:
@@ -74,26 +76,27 @@ def _enter_demo() -> None:
     os.environ.pop("REDIS_URL", None)
 
 
-def _run(name: str, arguments: list[str]) -> None:
+def _run(name: str, arguments: list[str], *, supervised: bool) -> None:
     command = _load(name)
     parser = command.create_parser("evalhub", name)
     parser.allow_abbrev = False  # Every abbreviation that worked once would have to work for ever.
     try:
         options = vars(parser.parse_args(arguments))
     except CommandError as error:
-        raise CommandError(
-            f"{str(error).removeprefix('Error: ')}. See `evalhub {name} --help`.", returncode=2
-        ) from error
+        fault = str(error).removeprefix("Error: ")
+        raise CommandError(f"{fault}. See `evalhub {name} --help`.", returncode=2) from error
     positional = options.pop("args", ())
     with ExitStack() as stack:
         # The children of `evalhub up` find everything ready.
-        if getattr(command, "needs_servers", name not in WITHOUT_SERVERS) and "EVALHUB_SUPERVISED" not in os.environ:
+        if getattr(command, "needs_servers", name not in WITHOUT_SERVERS) and not supervised:
             stack.enter_context(Servers())
-            stack.callback(_disconnect)
+            stack.callback(disconnect)
             if getattr(command, "needs_migrations", name not in WITHOUT_MIGRATIONS):
                 from evalhub.operations.upgrade import migrate_if_needed
 
                 migrate_if_needed()
+            else:
+                connect().close()
         command.execute(*positional, **options)
 
 
@@ -103,12 +106,6 @@ def _load(name: str) -> BaseCommand:
         guess = "".join(f" Did you mean {match}?" for match in get_close_matches(name, commands, n=1))
         raise CommandError(f"There is no command {name!r}.{guess} See `evalhub --help`.", returncode=2)
     return load_command_class(commands[name], name)
-
-
-def _disconnect() -> None:
-    for connection in connections.all(initialized_only=True):
-        connection.close()
-        connection.close_pool()  # type: ignore[attr-defined]
 
 
 def _overview() -> str:

@@ -5,11 +5,11 @@ from importlib.util import find_spec
 from pathlib import Path
 from urllib.parse import urlsplit
 
-import environ
-
 from evalhub.embedded import home
+from evalhub.operations.environment import Environment
+from evalhub.operations.logs import logging_config
 
-env = environ.Env()
+env = Environment()
 
 PACKAGE = Path(__file__).resolve().parent
 # A wheel carries templates/ and static/ inside the package; a checkout has them beside it.
@@ -47,6 +47,7 @@ INSTALLED_APPS = [
 ]
 
 MIDDLEWARE = [
+    "evalhub.operations.probes.probe_middleware",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "csp.middleware.CSPMiddleware",
@@ -86,7 +87,7 @@ PLOTLY = Path(find_spec("plotly").origin).parent  # type: ignore[union-attr,arg-
 STATICFILES_DIRS = [ASSETS / "static", ("plotly", PLOTLY / "package_data")]
 WHITENOISE_USE_FINDERS = True
 
-DATABASES = {"default": env.db_url_config(home.database_url())}
+DATABASES = {"default": env.postgres(home.database_url())}
 # With a pool, closing a connection before a model call only hands it back.
 DATABASES["default"].setdefault("OPTIONS", {})["pool"] = {
     "min_size": 1,
@@ -95,9 +96,16 @@ DATABASES["default"].setdefault("OPTIONS", {})["pool"] = {
 DATABASES["default"]["CONN_HEALTH_CHECKS"] = True
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
+REDIS_URL = env.redis(home.redis_url())
 # "chores" take seconds, "judging" waits on models, and "slow" jobs may take an hour.
-RQ_QUEUES = {name: {"URL": home.redis_url(), "DEFAULT_TIMEOUT": -1} for name in ("chores", "judging", "slow")}
+RQ_QUEUES = {name: {"URL": REDIS_URL, "DEFAULT_TIMEOUT": -1} for name in ("chores", "judging", "slow")}
 RQ = {"WORKER_CLASS": "rq.SimpleWorker", "DEFAULT_RESULT_TTL": 0, "COMMIT_MODE": "auto"}
+# How many processes `evalhub up` gives each queue. Two for "slow", so that a calibration doesn't hold up retention.
+WORKERS = {"chores": 1, "judging": env.int("EVALHUB_JUDGING_WORKERS", default=1), "slow": 2}
+WEB_PROCESSES = env.int("EVALHUB_WEB_PROCESSES", default=2)
+WEB_THREADS = env.int("EVALHUB_WEB_THREADS", default=64)
+
+LOGGING = logging_config(env.str("EVALHUB_LOG_FORMAT", default="text"), env.str("EVALHUB_LOG_LEVEL", default="warning"))
 
 AUTH_USER_MODEL = "accounts.User"
 LOGIN_URL = LOGOUT_REDIRECT_URL = "login"

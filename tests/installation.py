@@ -131,7 +131,7 @@ class Installation:
         host = str(socket_root(self.home) / "postgres")
         with psycopg.connect(host=host, user=DATABASE, dbname=DATABASE) as database:
             cursor = database.execute(query, parameters)
-            return cursor.fetchall() if cursor.description else []
+            return cursor.fetchall() if cursor.description is not None else []
 
     def processes(self):
         """Every living process that works for this installation."""

@@ -1,14 +1,18 @@
-"""Bring the database's schema up to this release."""
+"""Bring the database, or a backup of an older one, up to this release."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+import sys
+from pathlib import Path
+from typing import Any
 
-import psycopg
 from django.core.management import call_command
-from django.db import OperationalError, connection
+from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
 
-SCHEMA_LOCK = 0x6576616C  # Any number that no other advisory lock uses.
+from evalhub.accounts.audit import audit
+from evalhub.core.errors import UserError
+from evalhub.embedded.servers import embedded_names
+from evalhub.operations.backups import back_up_before, holds_data, replace_database
+from evalhub.operations.database import schema_lock
 
 
 def pending_migrations() -> list[str]:
@@ -16,23 +20,35 @@ def pending_migrations() -> list[str]:
     return [str(migration) for migration, _ in executor.migration_plan(executor.loader.graph.leaf_nodes())]
 
 
-def connect() -> psycopg.Connection:
-    """A connection outside Django's pool, which would wait out its timeout and then hide why it failed."""
-    try:
-        return psycopg.connect(**{"connect_timeout": 10, **connection.get_connection_params()}, autocommit=True)
-    except psycopg.OperationalError as error:
-        raise OperationalError(str(error).partition("\n")[0]) from error
-
-
-@contextmanager
-def schema_lock() -> Iterator[None]:
-    """One process at a time changes the schema, however many start together."""
-    with connect() as holder:
-        holder.execute("SELECT pg_advisory_lock(%s)", [SCHEMA_LOCK])
-        yield
-
-
 def migrate_if_needed() -> None:
     with schema_lock():
-        if pending_migrations():
-            call_command("migrate", interactive=False, verbosity=0, skip_checks=True)
+        _migrate()
+
+
+def back_up_before_migrating(plan: list[Any], **_: Any) -> None:
+    """Receives `pre_migrate`. An outside database has backups of its own, and may be too large for this disk."""
+    if plan and "postgres" in embedded_names() and holds_data():
+        print(f"Upgrading the database. It is saved as it was in {back_up_before('upgrade')}", file=sys.stderr)
+
+
+def restore(path: Path, *, replace: bool, actor: str) -> Path | None:
+    """Restore a backup and migrate it. Returns where the data that it replaced was saved, if there was any."""
+    # Opened first, since saving the present data may prune this very file.
+    with path.open("rb", buffering=0) as archive, schema_lock():
+        if archive.read(5) != b"PGDMP":
+            raise UserError(f"{path} is not a file that `evalhub backup` wrote.")
+        occupied = holds_data()
+        if occupied and not replace:
+            raise UserError("This installation already holds data. Add --replace to swap all of it for the backup.")
+        saved = back_up_before("restore") if occupied else None
+        replace_database(archive)
+        _migrate()
+        with connection.cursor() as cursor:
+            cursor.execute("ANALYZE")
+    audit(actor, "restored backup", path.name)
+    return saved
+
+
+def _migrate() -> None:
+    if pending_migrations():
+        call_command("migrate", interactive=False, verbosity=0, skip_checks=True)

@@ -1,0 +1,22 @@
+from pathlib import Path
+from typing import Any
+
+from django.core.management import CommandParser
+from django.template.defaultfilters import filesizeformat
+
+from evalhub.accounts.audit import audit
+from evalhub.core.commands import EvalHubCommand, Result, shell_actor
+from evalhub.operations.backups import back_up
+
+
+class Command(EvalHubCommand):
+    help = "Save the whole database to one file. The site may keep running."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("file", nargs="?", type=Path, help="a file or a folder; default: EVALHUB_HOME/backups")
+
+    def run(self, **options: Any) -> Result:
+        path = back_up(options["file"]).resolve()
+        audit(shell_actor(), "made backup", path.name)
+        size = path.stat().st_size
+        return Result({"path": path, "bytes": size}, f"Saved {filesizeformat(size)} to {path}")

@@ -1,0 +1,72 @@
+"""The three kinds of process that an installation runs: web, worker and scheduler."""
+
+import logging
+import signal
+import threading
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import django_rq
+from django.conf import settings
+from django.core.wsgi import get_wsgi_application
+from django.db import DatabaseError, connection
+from django.urls import get_resolver
+from gunicorn.app.base import BaseApplication
+
+from evalhub.core.chores import all_chores, fire_due
+from evalhub.embedded.supervisor import STOP_SECONDS
+from evalhub.operations.address import Address
+from evalhub.operations.database import disconnect
+
+logger = logging.getLogger(__name__)
+
+
+class WebServer(BaseApplication):
+    def __init__(self, address: Address) -> None:
+        self.address = address
+        super().__init__()
+
+    def load_config(self) -> None:
+        options = {
+            "bind": str(self.address),
+            "worker_class": "gthread",
+            "workers": settings.WEB_PROCESSES,
+            # A guard call holds a thread while its model answers, and labelling must still find a free one.
+            "threads": settings.WEB_THREADS,
+            "preload_app": True,
+            "graceful_timeout": STOP_SECONDS - 1,
+            "timeout": 120,
+            # The explorer's filters travel in the URL.
+            "limit_request_line": 8190,
+            "worker_tmp_dir": "/dev/shm" if Path("/dev/shm").is_dir() else None,
+            "control_socket_disable": True,
+            "logconfig_dict": settings.LOGGING,
+        }
+        for name, value in options.items():
+            self.cfg.set(name, value)
+
+    def load(self) -> Callable[..., Any]:
+        application = get_wsgi_application()
+        get_resolver().check()  # Imports every view now, so that the workers share them and no visitor waits.
+        disconnect()  # A connection must not cross a fork.
+        return application
+
+
+def work(queues: Sequence[str]) -> None:
+    all_chores()
+    connection.close()
+    django_rq.get_worker(*queues).work(logging_level="WARNING")
+
+
+def schedule() -> None:
+    stopping = threading.Event()
+    signal.signal(signal.SIGTERM, lambda *_: stopping.set())
+    while not stopping.is_set():
+        try:
+            fire_due()
+        except DatabaseError as error:
+            logger.warning("The scheduler can't reach PostgreSQL, and will keep trying: %s", error)
+        finally:
+            connection.close()
+        stopping.wait(1)
