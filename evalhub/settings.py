@@ -186,6 +186,11 @@ USE_TZ = True
 
 # Upper tiers are named by string, so that imports run one way.
 CHORE_MODULES: list[str] = [
+    "calibration.loop.rescoring",
+    "calibration.loop.stages",
+    "calibration.loop.weeks",
+    "judges.runs.verdicts",
+    "judges.runs.worker",
     "calibration.queues.chores",
     "evalhub.alerts.delivery",
 ]
@@ -197,9 +202,13 @@ TRANSFER_KINDS: dict[str, str] = {
     "traffic": "evalhub.traffic.kinds.Traffic",
     "pairs": "evalhub.traffic.kinds.Pairs",
     "feedback": "evalhub.traffic.feedback.Ratings",
+    "judgments": "judges.transfer.Judgments",
+    "calls": "judges.transfer.Calls",
     "labels": "calibration.labels.transfer.Labels",
 }
 APPLY_SECTIONS: dict[str, str] = {
+    "judges": "judges.rubrics.apply.apply_judges",
+    "rubrics": "judges.rubrics.apply.apply_rubrics",
     "policy": "evalhub.core.policy.apply_policy",
     "channels": "evalhub.alerts.channels.apply_channels",
 }

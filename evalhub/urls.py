@@ -1,6 +1,7 @@
 from django.urls import include, path
 
 FEATURES: list[str] = [
+    "calibration.loop",
     "evalhub.accounts",
     "calibration.explorer",
     "evalhub.alerts",

@@ -16,6 +16,16 @@ class Cycle(models.Model):
         AWAITING_APPROVAL = "awaiting_approval", "Waiting for an admin"
         FINISHED = "finished", "Finished"
 
+    class Outcome(models.TextChoices):
+        TOO_FEW = "too_few", "Too few labels"
+        UNDEFINED = "undefined", "κ has no value"
+        HEALTHY = "healthy", "Healthy"
+        WATCH = "watch", "Watch"
+        PROMOTED = "promoted", "Promoted"
+        AWAITING_APPROVAL = "awaiting_approval", "Waiting for an admin"
+        NO_BETTER_CANDIDATE = "no_better_candidate", "No better candidate"
+        CANCELLED = "cancelled", "Cancelled"
+
     rubric = models.ForeignKey(Rubric, on_delete=models.PROTECT, related_name="cycles")
     queue = models.ForeignKey(Queue, null=True, on_delete=models.PROTECT, related_name="cycles")
     incumbent = models.ForeignKey(RubricVersion, on_delete=models.PROTECT, related_name="+")
@@ -26,13 +36,15 @@ class Cycle(models.Model):
     by_hand = models.BooleanField(default=False, help_text="An admin sent the finalist, and decides on its promotion.")
 
     stage = models.CharField(choices=Stage, default=Stage.MEASURING)
-    outcome = models.CharField(blank=True, help_text="A state of agreement, or what became of the repair.")
+    outcome = models.CharField(choices=Outcome, blank=True)
     explanation = models.TextField(blank=True)
     measured = models.JSONField(default=dict, help_text="κ, its interval and the diagnosis, when the cycle began.")
     labels = models.JSONField(
         default=dict, help_text="The labels as they stood then, so that every stage sees the same."
     )
     rounds = models.PositiveSmallIntegerField(default=0, help_text="How often the rewriter has answered.")
+    failures = models.PositiveSmallIntegerField(default=0, help_text="How often it could not be reached.")
+    notes = models.JSONField(default=list, help_text="What was left untried or went wrong, in sentences.")
     gate = models.JSONField(null=True, help_text="The finalist against the incumbent, on held-out.")
 
     leased_until = models.DateTimeField(default=timezone.now, help_text="Until then, nobody else advances it.")
@@ -77,6 +89,7 @@ class Rescoring(models.Model):
     until_sample = models.BigIntegerField(help_text="The last sample drawn before the version became active.")
     after_sample = models.BigIntegerField(default=0, help_text="Samples up to this one have been requested.")
     total = models.PositiveIntegerField()
+    requested = models.PositiveIntegerField(default=0)
     estimated_calls = models.PositiveIntegerField()
     estimated_cost = models.FloatField(null=True)
     movement = models.JSONField(null=True, help_text="How the scores moved, once it has ended.")

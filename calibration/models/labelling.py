@@ -55,7 +55,7 @@ class Annotator(models.Model):
 
 
 class Label(models.Model):
-    """A person's answer. A correction is a new row, and the old one keeps its value. It counts for any queue that holds the item."""
+    """A person's answer, which counts for any queue that holds the item. A correction is a new row."""
 
     class Kind(models.TextChoices):
         BLIND = "blind"

@@ -43,3 +43,8 @@ class Judge(models.Model):
     def is_live(self) -> bool:
         """Whether EvalHub can ask it for a score."""
         return self.provider != Provider.IMPORTED
+
+    @property
+    def writes(self) -> bool:
+        """Whether it is a language model, and so reads a rubric's text and can rewrite it."""
+        return self.provider in (Provider.ANTHROPIC, Provider.GEMINI, Provider.OPENAI, Provider.SIMULATED)

@@ -6,6 +6,10 @@ from evalhub.stats.scales import SCALES, Scale
 from judges.models.judge import Judge
 
 
+def all_repairs() -> list[str]:
+    return ["score_map", "rewrite", "examples"]
+
+
 class Rubric(models.Model):
     """One thing that is measured about answers. What the judges are told lives in its versions."""
 
@@ -22,6 +26,7 @@ class Rubric(models.Model):
     active_version = models.ForeignKey("RubricVersion", null=True, on_delete=models.PROTECT, related_name="+")
     rewriter = models.ForeignKey(Judge, null=True, blank=True, on_delete=models.PROTECT, related_name="+")
     created_at = models.DateTimeField(default=timezone.now)
+    applied = models.JSONField(default=dict, editable=False, help_text="Its table in the file that was applied last.")
 
     sampling = models.CharField(choices=Sampling, default=Sampling.STRATIFIED)
     tenants = ArrayField(models.TextField(), default=list, blank=True, help_text="Empty means all.")
@@ -35,6 +40,9 @@ class Rubric(models.Model):
     queue_size = models.PositiveIntegerField(default=500)
     overlap_share = models.FloatField(default=0.2, help_text="The share of the queue that a second person labels.")
 
+    repairs = ArrayField(
+        models.CharField(), default=all_repairs, blank=True, help_text="The kinds of candidate to try."
+    )
     rewrite_rounds = models.PositiveIntegerField(default=3)
     rewrite_budget = models.PositiveIntegerField(default=3000, help_text="Judge calls that one search may spend.")
     rescore_days = models.PositiveIntegerField(default=30)

@@ -1,4 +1,4 @@
-"""From a sampled item to its verdict: Sample → Verdict (one per version) ← Judgment (one per judge and order) ← JudgeCall."""
+"""Sample → Verdict (one per version) ← Judgment (one per judge and order) ← JudgeCall."""
 
 import uuid
 

@@ -95,6 +95,9 @@ def version_before(version: RubricVersion) -> RubricVersion | None:
 
 
 def live_judges(version: RubricVersion) -> list[Judge]:
+    """Those that EvalHub asks. It never had the prompt behind imported scores, so it can't add to them."""
+    if (version.maps or version).kind == RubricVersion.Kind.IMPORTED:
+        return []
     return [judge for judge in version.judges.all() if judge.is_live]
 
 

@@ -1,0 +1,16 @@
+from datetime import timedelta
+
+from django.utils import timezone
+
+from calibration.models import Queue
+from calibration.queues.progress import is_done
+
+
+def is_over(queue: Queue) -> bool:
+    return timezone.localdate() >= queue.week + timedelta(days=7) or is_done(queue)
+
+
+def close_if_settled(queue: Queue, *, enough_labels: bool) -> None:
+    """A week with too few labels for κ stays open for as long as more can come."""
+    if enough_labels or is_over(queue):
+        Queue.objects.filter(pk=queue.pk, closed_at=None).update(closed_at=timezone.now())

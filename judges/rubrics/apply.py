@@ -1,0 +1,123 @@
+"""The `[judges.*]` and `[rubrics.*]` tables of a TOML file."""
+
+import re
+from typing import Any, Self
+
+from pydantic import Field, model_validator
+
+from evalhub.core.errors import UserError
+from evalhub.stats.scales import SCALES
+from judges.models import Judge, Provider, Rubric, RubricVersion
+from judges.rubrics.config import JudgeConfig, RubricConfig, checked, save_judge, save_rubric_settings
+from judges.rubrics.selectors import judge_named
+from judges.rubrics.templates import TEMPLATES
+from judges.rubrics.versions import activate, create_rubric, create_version
+
+MAX_RUBRIC_CHARACTERS = 50_000
+
+
+class RubricTable(RubricConfig):
+    template: str = ""
+    scale: str = ""
+    text: str = Field("", max_length=MAX_RUBRIC_CHARACTERS)
+    method: str = "score"
+    judges: list[str] = []
+
+    @model_validator(mode="after")
+    def _fill_from_template(self) -> Self:
+        if self.template:
+            if self.template not in TEMPLATES:
+                raise ValueError(f"template must be one of {', '.join(TEMPLATES)}")
+            template = TEMPLATES[self.template]
+            if self.scale not in ("", template.scale):
+                raise ValueError(f"template {self.template} is on the scale {template.scale}")
+            self.scale, self.text, self.method = template.scale, self.text or template.text, template.method
+        if self.scale not in SCALES:
+            raise ValueError(f"needs a template, or a scale out of {', '.join(SCALES)}")
+        if self.method != "score" and (self.method, self.scale) not in {
+            (t.method, t.scale) for t in TEMPLATES.values()
+        }:
+            raise ValueError(f"there is no method {self.method!r} on the scale {self.scale}")
+        return self
+
+
+def apply_judges(tables: dict[str, Any], *, actor: str) -> list[str]:
+    configs = {name: checked(JudgeConfig, table, f"judges.{name}") for name, table in tables.items()}
+    return [f"saved judge {name}" for name, config in configs.items() if save_judge(name, config, actor=actor)[1]]
+
+
+def apply_rubrics(tables: dict[str, Any], *, actor: str) -> list[str]:
+    return [change for name, table in tables.items() for change in _apply_rubric(name, table, actor)]
+
+
+def _apply_rubric(name: str, written: Any, actor: str) -> list[str]:
+    if not re.fullmatch(r"[-\w]{1,100}", name, re.ASCII):
+        raise UserError(f"rubrics.{name}: a rubric's name takes up to 100 letters, digits, hyphens and underscores")
+    table = checked(RubricTable, written, f"rubrics.{name}")
+    panel = [_judge(judge) for judge in table.judges]
+    if not table.text and any(judge.writes for judge in panel):
+        raise UserError(f'rubrics.{name}: its judges need a text, or a template such as "quality"')
+
+    rubric = Rubric.objects.filter(name=name).first()
+    changes = []
+    if rubric is None:
+        kind = RubricVersion.Kind.APPLIED
+        rubric = create_rubric(
+            name, scale=table.scale, text=table.text, method=table.method, judges=panel, actor=actor, kind=kind
+        )
+        changes.append(f"created rubric {rubric.active}")
+    elif rubric.scale_name != table.scale:
+        raise UserError(
+            f"rubrics.{name}: its labels and scores are on {rubric.scale_name}; use a new name for a new scale"
+        )
+    else:
+        changes += _new_version(rubric, table, panel, actor)
+
+    # A setting that has left the file returns to its default. One that was never in it may be the browser's.
+    table.model_fields_set.update(rubric.applied.get("settings", ()))
+    if save_rubric_settings(rubric, table, actor=actor) and rubric.applied:
+        changes.append(f"updated the settings of rubric {name}")
+    rubric.applied = {
+        "text": table.text,
+        "method": table.method,
+        "judges": sorted(table.judges),
+        "settings": [*written],
+    }
+    rubric.save(update_fields=["applied"])
+    return changes
+
+
+def _new_version(rubric: Rubric, table: RubricTable, panel: list[Judge], actor: str) -> list[str]:
+    """Only what changed in the file counts, so applying the same file again never undoes a promotion."""
+    active = rubric.active
+    current = {
+        "text": active.text,
+        "method": active.method,
+        "judges": sorted(judge.name for judge in active.judges.all()),
+    }
+    wanted = {"text": table.text, "method": table.method, "judges": sorted(table.judges)}
+    changed = [part for part, value in wanted.items() if value not in (current[part], rubric.applied.get(part))]
+    if not changed:
+        return []
+    reason = f"The file changed the {' and '.join(changed)}."
+    fields: dict[str, Any] = {"text": table.text, "examples": []} if "text" in changed else {}
+    version = create_version(
+        rubric,
+        kind=RubricVersion.Kind.APPLIED,
+        author=actor,
+        parent=active,
+        judges=panel,
+        reason=reason,
+        method=table.method,
+        **fields,
+    )
+    if not panel and (active.maps or active).kind == RubricVersion.Kind.IMPORTED:
+        return [f"created {version}; {active.name} stays active, since it holds the imported scores"]
+    activate(version, actor=actor, reason=reason)
+    return [f"created and activated {version}"]
+
+
+def _judge(name: str) -> Judge:
+    if name == Provider.OVERLAP:
+        return Judge.objects.get_or_create(name=name, defaults={"provider": Provider.OVERLAP})[0]
+    return judge_named(name)

@@ -1,0 +1,168 @@
+"""What may be set on a judge and on a rubric. The TOML file and the browser both come through here."""
+
+import re
+from typing import Annotated, Any, Literal, Self, TypeVar
+from urllib.parse import urlsplit
+
+from django.db import transaction
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
+
+from evalhub.accounts.audit import audit
+from evalhub.core.errors import UserError, explain
+from judges.models import Judge, Provider, Purpose, Rubric, RubricVersion, Status
+from judges.models.rubric import all_repairs
+from judges.providers import SDK_PROVIDERS
+from judges.providers.options import check_options
+from judges.rubrics.selectors import judge_named
+from judges.rubrics.versions import activate, create_version
+from judges.runs.pauses import resume
+from judges.runs.requests import request_verdicts, withdraw
+
+Count = Annotated[int, Field(ge=1, le=10_000_000)]
+Dollars = Annotated[float, Field(ge=0)]
+
+
+class Config(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, str_strip_whitespace=True)
+
+
+ConfigType = TypeVar("ConfigType", bound=Config)
+
+
+def checked(kind: type[ConfigType], values: Any, where: str = "") -> ConfigType:
+    try:
+        return kind.model_validate(values)
+    except ValidationError as error:
+        raise UserError(explain(error, where)) from error
+
+
+class JudgeConfig(Config):
+    provider: str
+    model: str = Field("", max_length=200)
+    base_url: str = Field("", max_length=500)
+    api_key_env: str = Field("", max_length=100)
+    family: str = Field("", max_length=100)
+    max_tokens: int = Field(2048, ge=16, le=200_000)
+    timeout: float = Field(60, gt=0, le=3600)
+    options: dict[str, Any] = {}
+    input_price: Dollars | None = None
+    output_price: Dollars | None = None
+    concurrency: int = Field(16, ge=1, le=10_000)
+    requests_per_minute: Count | None = None
+
+    @field_validator("provider")
+    @classmethod
+    def _known_provider(cls, provider: str) -> str:
+        offered = [name for name in Provider.values if name not in (Provider.IMPORTED, Provider.SIMULATED)]
+        if provider.lower() not in offered:
+            raise ValueError(f"must be one of {', '.join(offered)}")
+        return provider.lower()
+
+    @field_validator("api_key_env")
+    @classmethod
+    def _names_a_key_variable(cls, name: str) -> str:
+        # The value is left out of the message, since it may be a key pasted by mistake.
+        if name and not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*_API_KEY", name):
+            raise ValueError("must be the name of a variable that ends in _API_KEY, and not the key itself")
+        return name
+
+    @field_validator("base_url")
+    @classmethod
+    def _plain_web_address(cls, url: str) -> str:
+        parts = urlsplit(url)
+        if url and (parts.scheme not in ("http", "https") or not parts.hostname or "@" in parts.netloc or parts.query):
+            raise ValueError("must start with http:// or https://, and hold no password or query")
+        return url
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        if self.provider in SDK_PROVIDERS and not self.model:
+            raise ValueError("needs a model")
+        if (self.input_price is None) != (self.output_price is None):
+            raise ValueError("needs both input_price and output_price, or neither")
+        check_options(self.provider, self.options)
+        return self
+
+
+class RubricConfig(Config):
+    """The settings that belong to a rubric and not to one of its versions."""
+
+    rewriter: str = ""
+    sampling: Literal["stratified", "all"] = "stratified"
+    tenants: list[str] = []
+    intents: list[str] = []
+    models: list[str] = []
+    judge_own_family: bool = False
+    length_coefficient: float | None = Field(None, ge=0, le=1)
+    statistic: Literal["", "kappa", "kappa_quadratic"] = ""
+    threshold: float = Field(0.6, gt=0, lt=1)
+    queue_size: int = Field(500, ge=1, le=20_000)
+    overlap_share: float = Field(0.2, ge=0, le=1)
+    repairs: list[Literal["score_map", "rewrite", "examples"]] = Field(default_factory=all_repairs)  # type: ignore[arg-type]
+    rewrite_rounds: int = Field(3, ge=1, le=20)
+    rewrite_budget: Count = 3000
+    rescore_days: int = Field(30, ge=0, le=3650)
+    rescore_cap: Dollars = 50
+
+
+@transaction.atomic
+def save_judge(name: str, config: JudgeConfig, *, actor: str, typed_in_browser: bool = False) -> tuple[Judge, bool]:
+    """Create or update a judge, and say whether anything changed."""
+    if not name.strip() or len(name) > 100:
+        raise UserError("a judge's name takes 1 to 100 characters")
+    fields = config.model_dump() | {"typed_in_browser": typed_in_browser}
+    judge = Judge.objects.select_for_update(no_key=True).filter(name=name).first()
+    changed = [field for field, value in fields.items() if judge is None or getattr(judge, field) != value]
+    if judge is None:
+        judge = Judge.objects.create(name=name, **fields)
+    elif {"provider", "model"} & set(changed) and judge.judgments.filter(status=Status.SCORED).exists():
+        judge = _succeed(judge, fields, actor=actor)
+    elif changed:
+        Judge.objects.filter(pk=judge.pk).update(**fields)
+        resume(judge)
+        judge.refresh_from_db()
+    if changed:
+        audit(actor, "saved judge", name, {"changed": changed})
+    return judge, bool(changed)
+
+
+def _succeed(retired: Judge, fields: dict[str, Any], *, actor: str) -> Judge:
+    """Scores by two models must not mix, so the old model keeps its row and its versions, under another name."""
+    resume(retired)
+    name, retired.name = retired.name, f"{retired.name} (former {retired.pk})"
+    retired.save(update_fields=["name"])
+    judge = Judge.objects.create(name=name, **fields)
+    Rubric.objects.filter(rewriter=retired).update(rewriter=judge)
+    imported = RubricVersion.Kind.IMPORTED
+    in_use = Rubric.objects.filter(active_version__judges=retired).exclude(active_version__kind=imported)
+    for rubric in in_use.exclude(active_version__maps__kind=imported):
+        old = rubric.active
+        reason = f"Judge {name} went from {retired.model or retired.provider} to {judge.model or judge.provider}."
+        panel = [judge, *old.judges.exclude(pk=retired.pk)]
+        kind = RubricVersion.Kind.MODEL_CHANGE
+        version = create_version(rubric, kind=kind, author=actor, parent=old, judges=panel, reason=reason)
+        activate(version, actor=actor, reason=reason)
+        request_verdicts(version, withdraw(old, Purpose.LIVE), purpose=Purpose.LIVE)
+    return judge
+
+
+@transaction.atomic
+def save_rubric_settings(rubric: Rubric, config: RubricConfig, *, actor: str) -> bool:
+    """Store the settings that `config` was given, and say whether anything changed."""
+    fields = config.model_dump(include=config.model_fields_set & set(RubricConfig.model_fields))
+    if "models" in fields:
+        fields["answer_models"] = fields.pop("models")
+    if "rewriter" in fields:
+        fields["rewriter"] = rewriter = judge_named(config.rewriter) if config.rewriter else None
+        if rewriter and not rewriter.writes:
+            raise UserError(f"judge {rewriter.name} is no language model, so it can't rewrite a rubric")
+    if config.statistic == Rubric.Statistic.QUADRATIC and not rubric.scale.ordered:
+        raise UserError(f"quadratic κ needs an ordered scale, which {rubric.scale_name} is not")
+    changed = {name: value for name, value in fields.items() if getattr(rubric, name) != value}
+    if changed:
+        details = {name: [str(getattr(rubric, name)), str(value)] for name, value in changed.items()}
+        audit(actor, "changed rubric settings", rubric.name, details)
+        for name, value in changed.items():
+            setattr(rubric, name, value)
+        rubric.save(update_fields=list(changed))
+    return bool(changed)

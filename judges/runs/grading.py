@@ -1,0 +1,104 @@
+"""One call to one judge. Once a `Grader` is made it touches no table, so any thread may use it."""
+
+import logging
+import time
+from dataclasses import dataclass, replace
+
+from evalhub.stats.scales import Scale
+from evalhub.traffic.models import Item
+from judges.models import Judge, Ordering, RubricVersion
+from judges.prompts import Example, Subject, build_prompt
+from judges.providers import Endpoint, Prompt, ProviderError, Reply, complete
+from judges.replies import read_score
+
+logger = logging.getLogger(__name__)
+
+_UNFINISHED = {"cut_off": "The reply was cut off at the output limit.", "refused": "The model refused to answer."}
+
+
+@dataclass(frozen=True)
+class Attempt:
+    prompt: Prompt | None = None
+    reply: Reply | None = None
+    error: ProviderError | None = None
+    score: float | None = None
+    problem: str = ""
+    """Why there is no score."""
+    latency_ms: int | None = None
+
+    @property
+    def was_cut_off(self) -> bool:
+        return self.reply is not None and self.reply.finish == "cut_off"
+
+
+def subject_of(item: Item) -> Subject:
+    return Subject(item.query, item.response, item.response_b, item.history, item.contexts, item.reference)
+
+
+def label_in_words(scale: Scale, label: int) -> str:
+    """On the 0-1 scale people choose a band, which a judge knows only as a range of scores."""
+    if scale.name != "0-1":
+        return scale.show(label)
+    edges = (scale.minimum, *scale.cuts, scale.maximum)
+    return f"{edges[label - 1]:g} to {edges[label]:g}"
+
+
+def endpoint_of(judge: Judge) -> Endpoint:
+    return Endpoint(
+        judge.provider,
+        judge.model,
+        judge.base_url,
+        judge.api_key_env,
+        judge.timeout,
+        judge.options,
+        judge.typed_in_browser,
+    )
+
+
+def ask(judge: Judge, prompt: Prompt, *, max_tokens: int) -> Attempt:
+    """Send a prompt. The attempt has a `problem` unless a whole reply came back."""
+    started = time.monotonic()
+    try:
+        reply = complete(endpoint_of(judge), prompt, max_tokens=max_tokens)
+        attempt = Attempt(prompt, reply, problem=_UNFINISHED.get(reply.finish, ""))
+    except ProviderError as error:
+        attempt = Attempt(prompt, error=error, problem=error.message)
+    return replace(attempt, latency_ms=round((time.monotonic() - started) * 1000))
+
+
+class Grader:
+    tries = 4
+    """How many replies without a verdict it takes to leave an item unscored."""
+
+    def __init__(self, version: RubricVersion, judge: Judge) -> None:
+        """`version` may be an unsaved draft."""
+        self.version, self.judge, self.scale = version, judge, version.scale
+        items = Item.objects.filter(text_removed=False).in_bulk([example["item"] for example in version.examples])
+        self.examples = [
+            Example(subject_of(items[example["item"]]), label_in_words(self.scale, example["label"]))
+            for example in version.examples
+            if example["item"] in items
+        ]
+
+    def prompt_for(self, subject: Subject, ordering: str = Ordering.SINGLE) -> Prompt:
+        text = self.version.text
+        return build_prompt(text=text, scale=self.scale, subject=subject, ordering=ordering, examples=self.examples)
+
+    def grade(self, subject: Subject, ordering: str = Ordering.SINGLE, *, cut_offs: int = 0) -> Attempt:
+        """Each earlier cut-off doubles the room for the reply. This never raises."""
+        try:
+            return self._grade(subject, ordering, self.judge.max_tokens * 2**cut_offs)
+        except Exception as error:  # one odd item must not take down the calls beside it
+            logger.exception("Grading with %s failed", self.judge.name)
+            problem = f"EvalHub could not grade this item ({type(error).__name__}); its log has the details."
+            return Attempt(error=ProviderError(problem), problem=problem)
+
+    def _grade(self, subject: Subject, ordering: str, max_tokens: int) -> Attempt:
+        return self.read(ask(self.judge, self.prompt_for(subject, ordering), max_tokens=max_tokens), subject, ordering)
+
+    def read(self, attempt: Attempt, subject: Subject, ordering: str) -> Attempt:
+        """The attempt with its reply's score, or with the reason why it has none."""
+        if attempt.problem or attempt.reply is None:
+            return attempt
+        score = read_score(attempt.reply.text, scale=self.scale, ordering=ordering, subject=subject)
+        return replace(attempt, score=score, problem="The reply held no readable verdict." if score is None else "")

@@ -1,0 +1,144 @@
+"""Asking for verdicts. Asking twice adds nothing."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from django.db import connection, transaction
+from django.db.models import Exists, OuterRef
+
+from evalhub.core.chores import wake
+from evalhub.traffic.models import Item
+from judges.families import family_of
+from judges.models import Judge, Judgment, Purpose, Rubric, RubricVersion, Status, Verdict
+from judges.rubrics.versions import live_judges
+from judges.runs.panel import orderings_of
+from judges.runs.verdicts import settle
+from judges.runs.worker import judge_pending
+from judges.signals import verdicts_changed
+
+PRIORITIES: dict[str, int] = {Purpose.GATE: 1, Purpose.RESCORING: 2}
+BATCH = 2000
+
+_ENROL = """
+    INSERT INTO judges_sample AS sample (rubric_id, item_id, probability, timestamp, drawn_at)
+    SELECT %s, item.id, drawn.probability, item.timestamp, now()
+    FROM unnest(%s::bigint[], %s::float8[]) AS drawn (id, probability) JOIN traffic_item item USING (id)
+    ORDER BY item.id
+    ON CONFLICT (item_id, rubric_id) DO UPDATE SET probability = excluded.probability
+    WHERE sample.probability IS NULL AND excluded.probability IS NOT NULL
+"""
+
+_OPEN_VERDICTS = """
+    INSERT INTO judges_verdict AS verdict (
+        version_id, item_id, status, weight, disputed, flipped, one_order, partial, reason, requested_at,
+        timestamp, tenant, intent_class, model
+    )
+    SELECT %(version)s, item.id, 'pending', coalesce(%(weight)s::float8, 1 / sample.probability, 0),
+        false, false, false, false, '', now(), item.timestamp, item.tenant, item.intent_class, item.model
+    FROM traffic_item item LEFT JOIN judges_sample sample ON sample.item_id = item.id AND sample.rubric_id = %(rubric)s
+    WHERE item.id = ANY(%(items)s::bigint[])
+    ORDER BY item.id
+    ON CONFLICT (item_id, version_id) DO UPDATE SET weight = excluded.weight
+    WHERE verdict.weight = 0 AND excluded.weight > 0
+    RETURNING item_id, status
+"""
+
+
+def add_samples(rubric: Rubric, probabilities: Mapping[int, float | None]) -> None:
+    with connection.cursor() as cursor:
+        drawn = [None if probability is None else float(probability) for probability in probabilities.values()]
+        cursor.execute(_ENROL, [rubric.pk, list(probabilities), drawn])
+
+
+@transaction.atomic
+def enrol(rubric: Rubric, probabilities: Mapping[int, float | None], *, purpose: str = Purpose.LIVE) -> None:
+    """Have the active version judge these items, each drawn with its probability, or with None outside the sample.
+
+    An item's first probability stands.
+    """
+    if not probabilities:
+        return
+    with connection.cursor() as cursor:
+        # Holds off a promotion, whose rescoring would otherwise miss these samples.
+        cursor.execute("SELECT active_version_id FROM judges_rubric WHERE id = %s FOR SHARE", [rubric.pk])
+        (rubric.active_version_id,) = cursor.fetchone()
+    add_samples(rubric, probabilities)
+    rubric.active.rubric = rubric
+    request_verdicts(rubric.active, probabilities, purpose=purpose)
+
+
+@transaction.atomic
+def request_verdicts(version: RubricVersion, item_ids: Iterable[int], *, purpose: str) -> None:
+    """A verdict asked for the gate weighs nothing, until fresh traffic or a rescoring asks for it too."""
+    judges, ids = live_judges(version), sorted(map(int, item_ids))
+    # Imported scores were not drawn by EvalHub, so each stands for itself.
+    weight = 0 if purpose == Purpose.GATE else None if judges else 1
+    for start in range(0, len(ids), BATCH):
+        batch = ids[start : start + BATCH]
+        known = Judgment.objects.filter(version=version.asked_as_id, item__in=batch)
+        existing = list(known.values_list("item", "status", "priority"))
+        skipped = _open_judgments(version, judges, batch, purpose) if judges else set()
+        priority = PRIORITIES.get(purpose, 0)
+        if any(status == Status.PENDING and later > priority for _, status, later in existing):
+            known.filter(status=Status.PENDING, priority__gt=priority).update(priority=priority, purpose=purpose)
+
+        judged_before = {item_id for item_id, _, _ in existing}
+        with connection.cursor() as cursor:
+            wanted = batch if judges else list(judged_before)
+            cursor.execute(
+                _OPEN_VERDICTS, {"version": version.pk, "rubric": version.rubric_id, "weight": weight, "items": wanted}
+            )
+            reweighted = [item_id for item_id, status in cursor.fetchall() if status != Status.PENDING]
+        if judged_before | skipped:
+            settle(version, judged_before | skipped)
+        if reweighted:
+            verdicts_changed.send(Verdict, version=version, item_ids=reweighted)
+    if judges and ids:
+        wake(judge_pending)
+
+
+def _open_judgments(version: RubricVersion, judges: list[Judge], item_ids: list[int], purpose: str) -> set[int]:
+    """Returns the items that one of the judges skips."""
+    items = Item.objects.filter(pk__in=item_ids).order_by("pk")
+    rows = [
+        Judgment(
+            version_id=version.asked_as_id,
+            item_id=item.pk,
+            judge=judge,
+            ordering=ordering,
+            purpose=purpose,
+            priority=PRIORITIES.get(purpose, 0),
+            reason=(reason := reason_to_skip(version.rubric, judge, item)),
+            status=Status.SKIPPED if reason else Status.PENDING,
+        )
+        for item in items.values_list("pk", "model", "model_b", "text_removed", named=True)
+        for judge in judges
+        for ordering in orderings_of(version.scale)
+    ]
+    Judgment.objects.bulk_create(rows, ignore_conflicts=True)
+    return {row.item_id for row in rows if row.reason}
+
+
+def reason_to_skip(rubric: Rubric, judge: Judge, item: Any) -> str:
+    """Empty if the judge may grade the item."""
+    if item.text_removed:
+        return "The item's text is no longer kept."
+    if judge.writes and not rubric.judge_own_family:
+        family = judge.family.lower() or family_of(judge.model) or judge.model.lower()
+        for model in filter(None, (item.model, item.model_b)):
+            name = model.lower()
+            if family == family_of(name) or name.startswith(family) or name == judge.model.lower():
+                return f"Skipped, because {model} is of the judge's own family ({family})."
+    return ""
+
+
+@transaction.atomic
+def withdraw(version: RubricVersion, purpose: str) -> list[int]:
+    """Drop the unfinished work that was asked for this purpose. Returns its items."""
+    judgments = Judgment.objects.filter(version=version.asked_as_id, status=Status.PENDING, purpose=purpose)
+    undecided = Verdict.objects.filter(version=version, status=Status.PENDING)
+    undecided = undecided.filter(Exists(judgments.filter(item=OuterRef("item"))))
+    item_ids = list(undecided.values_list("item", flat=True))
+    undecided.delete()
+    judgments.delete()
+    return item_ids
