@@ -31,6 +31,7 @@ INSTALLED_APPS = [
     "axes",
     "django_htmx",
     "django_rq",
+    "ninja",
     # Tier 0
     "evalhub.core",
     "evalhub.accounts",
@@ -81,6 +82,13 @@ TEMPLATES = [
         },
     }
 ]
+
+FILE_UPLOAD_HANDLERS = [
+    "evalhub.transfer.forms.SizeLimit",
+    "django.core.files.uploadhandler.TemporaryFileUploadHandler",
+]
+# The keys that sign Pub/Sub's pushes.
+GOOGLE_CERTS_URL = "https://www.googleapis.com/oauth2/v1/certs"
 
 STATIC_URL = "/static/"
 PLOTLY = Path(find_spec("plotly").origin).parent  # type: ignore[union-attr,arg-type]
@@ -186,6 +194,8 @@ USE_TZ = True
 
 # Upper tiers are named by string, so that imports run one way.
 CHORE_MODULES: list[str] = [
+    "evalhub.traffic.otlp.traces",
+    "evalhub.traffic.refusals",
     "calibration.loop.rescoring",
     "calibration.loop.stages",
     "calibration.loop.weeks",
@@ -197,6 +207,7 @@ CHORE_MODULES: list[str] = [
 POLICY_SECTIONS: dict[str, str] = {
     "queue": "calibration.queues.policy.QueuePolicy",
     "redaction": "evalhub.traffic.redaction.Redaction",
+    "pubsub": "evalhub.traffic.pubsub.PubSub",
 }
 TRANSFER_KINDS: dict[str, str] = {
     "traffic": "evalhub.traffic.kinds.Traffic",
@@ -206,6 +217,11 @@ TRANSFER_KINDS: dict[str, str] = {
     "calls": "judges.transfer.Calls",
     "labels": "calibration.labels.transfer.Labels",
 }
+API_ROUTERS: list[str] = [
+    "evalhub.traffic.api.router",
+    "judges.api.router",
+]
+RUBRIC_NAMES = "judges.rubrics.selectors.rubric_names"
 APPLY_SECTIONS: dict[str, str] = {
     "judges": "judges.rubrics.apply.apply_judges",
     "rubrics": "judges.rubrics.apply.apply_rubrics",

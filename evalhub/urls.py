@@ -1,6 +1,9 @@
 from django.urls import include, path
 
 FEATURES: list[str] = [
+    "evalhub.api",
+    "evalhub.traffic",
+    "evalhub.transfer",
     "calibration.loop",
     "evalhub.accounts",
     "calibration.explorer",

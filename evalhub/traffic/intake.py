@@ -37,8 +37,7 @@ def read_records(kind: Traffic, data: Iterable[Any]) -> tuple[list[Record], list
     shaper = Shaper(kind)
     records, rejections = [], []
     for number, value in enumerate(data, 1):
-        given = as_row(number, value)
-        for row in [given] if isinstance(given, Rejection) else shaper.shape(given):
+        for row in shaper.shape(as_row(number, value)):
             if isinstance(row, Rejection):
                 rejections.append(row)
                 continue

@@ -63,3 +63,50 @@ class Arrival(models.Model):
     consumer = models.CharField(db_index=True)
     row_ids = ArrayField(models.BigIntegerField())
     created_at = models.DateTimeField(db_default=Now())
+
+
+class Refusal(models.Model):
+    """Records of one request that were not stored, and why."""
+
+    class Channel(models.TextChoices):
+        API = "api", "HTTP API"
+        OTLP = "otlp", "OpenTelemetry"
+        PUBSUB = "pubsub", "Pub/Sub"
+
+    at = models.DateTimeField(db_default=Now())
+    channel = models.CharField(choices=Channel)
+    sender = models.TextField()
+    records = models.PositiveIntegerField()
+    cause = models.TextField()
+    message = models.TextField(blank=True, help_text="Of Pub/Sub, whose publisher never hears of the refusal.")
+    message_id = models.TextField(blank=True)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                fields=["message_id"], condition=~models.Q(message_id=""), name="one_refusal_per_message"
+            )
+        ]
+
+
+class TraceStep(models.Model):
+    """A span of a recent trace, kept so that the rest of its trace can be joined to it."""
+
+    class Role(models.TextChoices):
+        ANSWER = "answer"
+        RETRIEVAL = "retrieval"
+        TOOL = "tool"
+
+    trace = models.TextField(db_collation="C")
+    span = models.TextField(db_collation="C")
+    role = models.CharField(choices=Role)
+    ended_ns = models.BigIntegerField()
+    passages = models.JSONField(default=list, help_text="Of a retrieval.")
+    failed = models.BooleanField(default=False, help_text="Of a tool.")
+    item_pk = models.BigIntegerField(null=True, help_text="Of an answer. No foreign key, so it never holds up erasure.")
+    waiting = models.BooleanField(default=False, help_text="The answer is stored, and not yet announced.")
+    received_at = models.DateTimeField(db_default=Now(), db_index=True)
+
+    class Meta:
+        indexes = [models.Index(fields=["received_at"], condition=models.Q(waiting=True), name="step_waiting")]
+        constraints = [models.UniqueConstraint(fields=["trace", "span"], name="one_step_per_span")]

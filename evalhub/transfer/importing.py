@@ -107,7 +107,7 @@ def _load(shaper: Shaper, source: Source, batch_rows: int, on_batch: OnBatch | N
     shaper.kind.start()
     try:
         for batch in batched(source.records, batch_rows, _chars):
-            shaped = [[record] if isinstance(record, Rejection) else shaper.shape(record) for record in batch]
+            shaped = [shaper.shape(record) for record in batch]
             rows = [row for group in shaped for row in group if isinstance(row, Row)]
             rejections = [row for group in shaped for row in group if isinstance(row, Rejection)]
             if rows:

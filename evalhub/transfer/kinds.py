@@ -108,6 +108,10 @@ class Kind:
         self.tenants = tenants
         """The tenants that the caller may read or write, or None for all."""
 
+    @classmethod
+    def names_for(cls, column: str) -> list[str]:
+        return [column, *(alias for alias, meant in cls.aliases.items() if meant == column)]
+
     def start(self) -> None:
         """Runs before the first batch of an import. Raise UserError to refuse the whole file."""
 

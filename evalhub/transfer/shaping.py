@@ -58,8 +58,10 @@ class Shaper:
     def is_column(self, name: str) -> bool:
         return len(name) < 100 and bool(name) and _squeezed(name) in self._known
 
-    def shape(self, row: Row) -> list[Row | Rejection]:
+    def shape(self, row: Row | Rejection) -> list[Row | Rejection]:
         """Usually one row. Another tool's record may hold several, or none that concerns this kind."""
+        if isinstance(row, Rejection):
+            return [row]
         if len(row.cells) > MAX_COLUMNS:
             return [Rejection(row.line, f"more than {MAX_COLUMNS:,} columns")]
         layout = self.layout(tuple(row.cells))

@@ -4,6 +4,10 @@ from evalhub.core.errors import UserError
 from judges.models import Judge, Rubric, RubricVersion
 
 
+def rubric_names() -> list[str]:
+    return list(Rubric.objects.values_list("name", flat=True))
+
+
 def rubric_named(name: str) -> Rubric:
     rubric = Rubric.objects.select_related("active_version").filter(name=name).first()
     if rubric is None:

@@ -1,0 +1,33 @@
+"""Bearer tokens. Give a router `auth=INGEST` or `auth=READ`; an admin token passes both."""
+
+from django.db.models import Q
+from django.http import HttpRequest
+from django.utils import timezone
+from ninja.errors import HttpError
+from ninja.security import HttpBearer
+
+from evalhub.accounts.models import Scope, Token
+from evalhub.accounts.tokens import digest_of
+
+
+class TokenRequest(HttpRequest):
+    auth: Token
+    """Limit what a route reads with `of_tenants(rows, request.auth.tenants)`."""
+
+
+class BearerToken(HttpBearer):
+    def __init__(self, scope: Scope) -> None:
+        self.scope = scope
+        super().__init__()
+
+    def authenticate(self, request: HttpRequest, token: str) -> Token | None:
+        live = Token.objects.filter(Q(expires_at=None) | Q(expires_at__gt=timezone.now()), revoked_at=None)
+        found = live.filter(digest=digest_of(token.strip())).first()
+        if found and found.scope not in (self.scope, Scope.ADMIN):
+            raise HttpError(403, f"This token has the scope {found.scope}, and this route needs {self.scope}.")
+        return found
+
+
+INGEST = BearerToken(Scope.INGEST)
+READ = BearerToken(Scope.READ)
+ADMIN = BearerToken(Scope.ADMIN)

@@ -1,0 +1,50 @@
+from typing import Any
+
+from django.conf import settings
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.urls import URLPattern, path
+from django.utils.datastructures import MultiValueDict
+from ninja import NinjaAPI, Swagger
+from ninja.parser import Parser
+
+from evalhub.api import errors
+from evalhub.api.auth import ADMIN
+from evalhub.core.access import Rule, allow
+
+_OPEN_PAGES: dict[str | None, Rule] = {"openapi-json": "anyone", "openapi-view": "viewer", "api-root": "anyone"}
+
+
+class _WithoutNul(Parser):
+    """PostgreSQL refuses NUL even in a filter, and stored text has it replaced in the same way."""
+
+    def parse_querydict(self, data: MultiValueDict[str, Any], list_fields: list[str], request: HttpRequest) -> Any:
+        clean = {key: [value.replace("\0", "\ufffd") for value in values] for key, values in data.lists()}
+        return super().parse_querydict(MultiValueDict(clean), list_fields, request)
+
+
+def _failure(request: HttpRequest, error: Any) -> HttpResponse:
+    status, message = errors.status_and_message(error)
+    return JsonResponse({"detail": message}, status=status, headers=errors.HEADERS.get(status))
+
+
+# A router that names no scope admits admin tokens alone.
+api = NinjaAPI(
+    title="EvalHub",
+    version="1",
+    description='Make a token with `evalhub token NAME --scope ingest|read|admin`. A failure is `{"detail": "..."}`.',
+    urls_namespace="api",
+    auth=ADMIN,
+    parser=_WithoutNul(),
+    docs=Swagger(settings={"persistAuthorization": False, "validatorUrl": None}),
+)
+for expected in errors.EXPECTED:
+    api.add_exception_handler(expected, _failure)
+for router in settings.API_ROUTERS:
+    api.add_router("", router)
+
+_routes = api.urls
+for route in _routes[0]:
+    assert isinstance(route, URLPattern)
+    allow(_OPEN_PAGES.get(route.name, "token"))(route.callback)
+
+urlpatterns = [path("api/v1/", _routes)]

@@ -1,0 +1,1 @@
+"""OpenTelemetry traces as traffic: `wire` decodes, `conventions` interprets, and `traces` stores and joins."""

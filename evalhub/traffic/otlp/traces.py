@@ -1,0 +1,171 @@
+"""Stores the answers in a batch of spans, and joins each to its trace's passages and tools, whenever those arrive."""
+
+import re
+import zlib
+from collections import Counter, defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from datetime import timedelta
+from itertools import accumulate, takewhile
+from typing import Any
+
+from django.db import connection, transaction
+from django.db.models import QuerySet
+from django.utils import timezone
+from pydantic_core import to_json
+
+from evalhub.core.chores import chore
+from evalhub.traffic import arrivals
+from evalhub.traffic.kinds import Traffic
+from evalhub.traffic.models import Item, TraceStep
+from evalhub.traffic.otlp import conventions
+from evalhub.traffic.otlp.wire import Span
+from evalhub.traffic.records import Record
+from evalhub.traffic.redaction import Redaction
+from evalhub.traffic.store import store
+from evalhub.transfer.batches import batched
+from evalhub.transfer.kinds import Row
+from evalhub.transfer.limits import MAX_TEXT_CHARS
+
+Role = TraceStep.Role
+
+WAIT_FOR_ROOT = timedelta(seconds=30)
+JOIN_WINDOW = timedelta(hours=1)
+MAX_JOINED_ANSWERS = 200
+"""In one trace. Each answer holds a copy of its passages, so a trace's size would otherwise grow as a square."""
+
+_VALID_IDS = re.compile("(?!0{32})[0-9a-f]{32} (?!0{16})[0-9a-f]{16}")
+_LOCK_CLASS, _LOCKS = 4318, 32
+_ADD_STEPS = f"""
+    INSERT INTO {TraceStep._meta.db_table} (trace, span, role, ended_ns, passages, failed, item_pk, waiting)
+    SELECT trace, span, role, ended_ns, coalesce(passages, '[]'), failed, item_pk, coalesce(waiting, false)
+    FROM json_to_recordset(%s::json) AS step(
+        trace text, span text, role text, ended_ns int8, passages jsonb, failed bool, item_pk int8, waiting bool
+    )
+    ON CONFLICT DO NOTHING
+"""
+_JOIN = f"""
+    UPDATE {Item._meta.db_table} AS item
+    SET contexts = joined.contexts, tool_calls = joined.calls, tool_failures = joined.failures
+    FROM json_to_recordset(%s::json) AS joined(id int8, contexts jsonb, calls int4, failures int4)
+    WHERE item.id = joined.id AND NOT item.text_removed
+        AND (item.contexts, item.tool_calls, item.tool_failures)
+            IS DISTINCT FROM (joined.contexts, joined.calls, joined.failures)
+"""
+
+
+@dataclass
+class Batch:
+    """What a request's spans amount to. Reading them touches no table."""
+
+    answers: list[tuple[dict[str, Any], Record]] = field(default_factory=list)
+    others: list[dict[str, Any]] = field(default_factory=list)
+    """Retrievals and tool calls."""
+    ended: set[str] = field(default_factory=set)
+    """Traces whose root span is here. It ends last, so nothing more is expected of them."""
+    refused: Counter[str] = field(default_factory=Counter)
+
+
+def read_spans(spans: Sequence[Span], tenants: Sequence[str] = ()) -> Batch:
+    # A token that is limited to some tenants can't reach into the traces of another.
+    realm = f"{zlib.crc32(repr(sorted(tenants)).encode()):x}:" if tenants else ""
+    batch, kind = Batch(), Traffic(tenants=tenants)
+    roots = {span.trace_id: span for span in spans if span.is_root}
+    for span in spans:
+        role = conventions.role_of(span)
+        if not _VALID_IDS.fullmatch(f"{span.trace_id} {span.span_id}"):
+            batch.refused["a span's traceId and spanId must be 32 and 16 hex digits, not all zero"] += 1
+            continue
+        trace = realm + span.trace_id
+        if span.is_root:
+            batch.ended.add(trace)
+        failed = span.failed or "error.type" in span.attributes
+        step = {"trace": trace, "span": span.span_id, "role": role, "ended_ns": span.end_ns % 2**63, "failed": failed}
+        try:
+            if role == Role.ANSWER:
+                root = roots.get(span.trace_id, span)
+                if answer := conventions.answer_in(span, {} if root is span else conventions.own_fields(root)):
+                    batch.answers.append((step, kind.read(Row(0, answer))))
+            elif role:
+                batch.others.append(step | {"passages": conventions.passages_in(span)})
+        except ValueError as error:
+            batch.refused[str(error)] += 1
+    return batch
+
+
+@transaction.atomic
+def save(batch: Batch) -> None:
+    """An answer can be read at once, but goes to the judges only when its trace has ended or the wait is over."""
+    joinable = {step["trace"] for step in batch.others}
+    traces = joinable | batch.ended | {step["trace"] for step, _ in batch.answers}
+    _lock(traces)
+    stored = store([record for _, record in batch.answers], consumers=())
+    unclaimed = dict(stored.new)
+    answers = [
+        step | {"item_pk": unclaimed.pop(item_id), "waiting": step["trace"] not in batch.ended}
+        for (step, _), item_id in zip(batch.answers, stored.ids, strict=True)
+        if item_id in unclaimed
+    ]
+    redaction = Redaction.load()
+    others = [step | {"passages": redaction.value(step["passages"])} for step in batch.others]
+    with connection.cursor() as cursor:
+        cursor.execute(_ADD_STEPS, [to_json(answers + others).decode()])
+    _join(joinable | {step["trace"] for step in answers})
+    arrivals.announce([step["item_pk"] for step in answers if not step["waiting"]])
+    _release(TraceStep.objects.filter(trace__in=batch.ended))
+
+
+def _lock(traces: Collection[str]) -> None:
+    """Two batches of one trace must not pass each other unseen. Traces share locks, as PostgreSQL has few."""
+    keys = sorted({zlib.crc32(trace.encode()) % _LOCKS for trace in traces})
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT pg_advisory_xact_lock(%s, key) FROM unnest(%s::int[]) AS key", [_LOCK_CLASS, keys])
+
+
+def _join(traces: set[str]) -> None:
+    with_others = set(
+        TraceStep.objects.filter(trace__in=traces).exclude(role=Role.ANSWER).values_list("trace", flat=True)
+    )
+    steps = defaultdict(list)
+    for step in TraceStep.objects.filter(trace__in=with_others).order_by("ended_ns", "span"):
+        steps[step.trace].append(step)
+    joined = (answer for trace in steps.values() for answer in _joined(trace))
+    with connection.cursor() as cursor:
+        for some in batched(joined, 1000, lambda answer: sum(map(len, answer["contexts"]))):
+            cursor.execute(_JOIN, [to_json(some).decode()])
+
+
+def _joined(trace: list[TraceStep]) -> list[dict[str, Any]]:
+    """An answer gets all passages retrieved before it. A tool call counts once, for the answer that follows it."""
+    answers, retrievals, tools = ([step for step in trace if step.role == role] for role in Role)
+    answers = answers[-MAX_JOINED_ANSWERS:]
+    joined = []
+    for answer in answers:
+        is_last = answer is answers[-1]
+        used = [tool for tool in tools if is_last or tool.ended_ns <= answer.ended_ns]
+        tools = tools[len(used) :]
+        before = [step for step in retrievals if step.ended_ns <= answer.ended_ns] or (retrievals if is_last else [])
+        passages = list(dict.fromkeys(passage for step in before for passage in step.passages))
+        fitting = len(list(takewhile(lambda size: size <= MAX_TEXT_CHARS, accumulate(map(len, passages)))))
+        counts = {"calls": len(used), "failures": sum(tool.failed for tool in used)} if used else {}
+        joined.append({"id": answer.item_pk, "contexts": passages[:fitting]} | counts)
+    return joined
+
+
+def _release(steps: QuerySet[TraceStep]) -> int:
+    waiting = dict(steps.filter(waiting=True).select_for_update(skip_locked=True).values_list("pk", "item_pk")[:20_000])
+    if waiting:
+        TraceStep.objects.filter(pk__in=waiting).update(waiting=False)
+        arrivals.announce([pk for pk in waiting.values() if pk])
+    return len(waiting)
+
+
+@chore(seconds=10)
+def settle_traces() -> None:
+    """Hand on the answers whose root span never came, and forget traces that are too old to join."""
+    now = timezone.now()
+    while True:
+        with transaction.atomic():
+            if not _release(TraceStep.objects.filter(received_at__lt=now - WAIT_FOR_ROOT)):
+                break
+    TraceStep.objects.filter(received_at__lt=now - JOIN_WINDOW, waiting=False).delete()

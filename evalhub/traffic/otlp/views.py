@@ -1,0 +1,58 @@
+from django.http import HttpRequest, HttpResponse
+from django.views.decorators.csrf import csrf_exempt
+from django.views.decorators.http import require_POST
+from google.protobuf import json_format
+from google.protobuf.message import Message
+from google.rpc.status_pb2 import Status
+from ninja.errors import AuthenticationError, HttpError
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
+
+from evalhub.api import errors
+from evalhub.api.auth import INGEST
+from evalhub.api.bodies import read_body
+from evalhub.core.access import allow
+from evalhub.traffic.models import Refusal
+from evalhub.traffic.otlp import traces, wire
+from evalhub.traffic.refusals import note_refusal
+from evalhub.transfer import cells
+
+_PROTOBUF, _JSON = "application/x-protobuf", "application/json"
+_DECODERS = {_PROTOBUF: wire.from_protobuf, _JSON: wire.from_json}
+
+
+@allow("token")
+@csrf_exempt
+@require_POST
+def receive_traces(request: HttpRequest) -> HttpResponse:
+    reply: Message
+    try:
+        status, reply = 200, _receive(request)
+    except errors.EXPECTED as error:
+        status, message = errors.status_and_message(error)
+        reply = Status(message=cells.text(message))
+    headers = errors.HEADERS.get(status)
+    if request.content_type == _PROTOBUF:
+        return HttpResponse(reply.SerializeToString(), _PROTOBUF, status, headers=headers)
+    return HttpResponse(json_format.MessageToJson(reply, indent=None), _JSON, status, headers=headers)
+
+
+def _receive(request: HttpRequest) -> ExportTraceServiceResponse:
+    token = INGEST(request)
+    if token is None:
+        raise AuthenticationError
+    if request.content_type not in _DECODERS:
+        raise HttpError(415, f"The Content-Type must be {_PROTOBUF} or {_JSON}.")
+    try:
+        spans = _DECODERS[request.content_type](read_body(request))
+    except ValueError as error:
+        status = 413 if isinstance(error, wire.TooManySpansError) else 400
+        raise HttpError(status, f"The body can't be read: {error}.") from None
+    batch = traces.read_spans(spans, token.tenants)
+    traces.save(batch)
+    reply = ExportTraceServiceResponse()
+    if batch.refused:
+        causes = cells.text("; ".join(cause for cause, _ in batch.refused.most_common(3)))
+        reply.partial_success.rejected_spans = batch.refused.total()
+        reply.partial_success.error_message = causes
+        note_refusal(Refusal.Channel.OTLP, token.name, batch.refused.total(), causes)
+    return reply

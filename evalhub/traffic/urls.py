@@ -1,0 +1,9 @@
+from django.urls import path
+
+from evalhub.traffic import views
+from evalhub.traffic.otlp.views import receive_traces
+
+urlpatterns = [
+    path("send/", views.send_traffic, name="send_traffic"),
+    path("v1/traces", receive_traces, name="otlp_traces"),
+]
