@@ -44,6 +44,7 @@ INSTALLED_APPS = [
     # Tier 2
     "calibration",
     "calibration.queues",
+    "calibration.labelling",
     "calibration.agreement",
 ]
 
@@ -216,6 +217,7 @@ TRANSFER_KINDS: dict[str, str] = {
     "judgments": "judges.transfer.Judgments",
     "calls": "judges.transfer.Calls",
     "labels": "calibration.labels.transfer.Labels",
+    "sheet": "calibration.labelling.sheet.Sheet",
 }
 API_ROUTERS: list[str] = [
     "evalhub.traffic.api.router",

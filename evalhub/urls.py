@@ -9,6 +9,7 @@ FEATURES: list[str] = [
     "calibration.explorer",
     "evalhub.alerts",
     "calibration.agreement",
+    "calibration.labelling",
 ]
 
 urlpatterns = [path("", include(f"{feature}.urls")) for feature in FEATURES]

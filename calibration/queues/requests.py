@@ -7,6 +7,7 @@ from django.db.models import Exists, OuterRef
 
 from calibration.models import Label, Queue, QueueItem, Stratum
 from calibration.queues.models import LabelRequest
+from calibration.queues.selectors import open_queues
 from evalhub.accounts.models import User
 from evalhub.traffic.models import Item
 from judges.models import Rubric
@@ -19,10 +20,8 @@ def add_to_queue(rubric: Rubric, item: Item, *, requested_by: User | None = None
     Name whoever has seen its verdict in `requested_by`, and it goes to somebody else.
     """
     LabelRequest.objects.get_or_create(rubric=rubric, item=item, defaults={"requested_by": requested_by})
-    queue = rubric.queues.order_by("-week").first()
-    if queue is None or queue.closed_at:
-        return None
-    add_requested(queue, item=item)
+    if queue := open_queues().filter(rubric=rubric).first():
+        add_requested(queue, item=item)
     return queue
 
 

@@ -1,0 +1,1 @@
+"""Where people label: serving items, the team, adjudication and gold checks."""

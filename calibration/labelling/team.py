@@ -1,0 +1,123 @@
+"""Who has done what in a queue, and giving people work of their own."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from django.db import transaction
+from django.db.models import Q, QuerySet
+from django.utils import timezone
+
+from calibration.labelling.dealing import lock
+from calibration.labelling.models import Task
+from calibration.labelling.openings import Claim, openings
+from calibration.labels.recording import annotator_for
+from calibration.models import Label, Queue
+from calibration.queues.draw import LARGEST_QUEUE
+from evalhub.accounts.audit import audit
+from evalhub.accounts.models import Role, User
+from evalhub.core.access import ROLES_ADMITTED, of_tenants
+from evalhub.core.errors import UserError
+
+STATES = {
+    "waiting": "Waiting",
+    "second": "Waiting for a second person",
+    "labelled": "Labelled",
+    "unjudgeable": "Can’t be judged",
+}
+
+
+@dataclass
+class Entry:
+    """One item of a queue, and where it stands. People are named."""
+
+    item_id: int
+    stratum: str
+    labels_needed: int
+    labels: dict[str, int | None] = field(default_factory=dict)
+    holders: list[str] = field(default_factory=list)
+    skipped_by: list[str] = field(default_factory=list)
+
+    @property
+    def state(self) -> str:
+        if len(self.labels) < self.labels_needed:
+            return "second" if self.labels else "waiting"
+        return "unjudgeable" if set(self.labels.values()) == {None} else "labelled"
+
+
+@dataclass(frozen=True)
+class Person:
+    name: str
+    done: int
+    pending: int
+    skipped: int
+    user: User | None
+
+
+def labellers() -> QuerySet[User]:
+    return User.objects.filter(is_active=True, role__in=ROLES_ADMITTED["annotator"]).order_by("username")
+
+
+def entries_of(queue: Queue, *, tenants: Sequence[str] | None = None) -> list[Entry]:
+    visible = of_tenants(queue.items.all(), tenants, "item__tenant")
+    rows = visible.order_by("position", "pk").values_list("item", "stratum", "labels_needed")
+    entries = {row[0]: Entry(*row) for row in rows}
+    labels = queue.rubric.labels.filter(item__in=list(entries), kind=Label.Kind.BLIND, replaced_at=None)
+    for item_id, name, value in labels.order_by("pk").values_list("item", "annotator__name", "value"):
+        entries[item_id].labels[name] = value
+    claims = queue.tasks.filter(Q(assigned=True) | Q(leased_until__gt=timezone.now()) | Q(skipped=True), gold=False)
+    for item_id, name, skipped in claims.values_list("item", "annotator__name", "skipped"):
+        entry = entries.get(item_id)
+        if entry and name not in entry.labels and len(entry.labels) < entry.labels_needed:
+            (entry.skipped_by if skipped else entry.holders).append(name)
+    return list(entries.values())
+
+
+def people_in(entries: Sequence[Entry]) -> list[Person]:
+    """Every annotator, and anyone else who has a part in these entries. Pending is assigned, or open in a tab."""
+    counts: dict[str, Counter[str]] = defaultdict(Counter)
+    for entry in entries:
+        for part, names in {"done": entry.labels, "pending": entry.holders, "skipped": entry.skipped_by}.items():
+            for name in names:
+                counts[name][part] += 1
+    users = {
+        user.annotator.name if hasattr(user, "annotator") else user.username: user
+        for user in User.objects.select_related("annotator")
+    }
+    names = counts.keys() | {name for name, user in users.items() if user.is_active and user.role == Role.ANNOTATOR}
+    return [
+        Person(name, counts[name]["done"], counts[name]["pending"], counts[name]["skipped"], users.get(name))
+        for name in sorted(names)
+    ]
+
+
+@transaction.atomic
+def assign(queue: Queue, user: User, count: int, *, actor: str) -> int:
+    """Keep up to `count` more items for one person, and return how many were free.
+
+    They are the next in the queue's random order, so nobody gets easier items than anyone else.
+    """
+    queue = lock(queue.pk)
+    if queue.closed_at:
+        raise UserError("This queue has closed.")
+    annotator = annotator_for(user)
+    theirs = set(queue.tasks.filter(annotator=annotator, assigned=True).values_list("item", flat=True))
+    free = [
+        opening
+        for opening in openings(queue, annotator, tenants=user.tenants, limit=LARGEST_QUEUE)
+        if opening.claim != Claim.HELD and opening.item_id not in theirs
+    ]
+    tasks = [opening.task(queue, annotator) for opening in free[:count]]
+    for task in tasks:
+        task.assigned = True
+    Task.objects.bulk_create(tasks, update_conflicts=True, unique_fields=["id"], update_fields=["assigned"])
+    audit(actor, "assigned items", f"{queue.rubric} {queue.week}", {"to": user.username, "items": len(tasks)})
+    return len(tasks)
+
+
+@transaction.atomic
+def release(queue: Queue, user: User, *, actor: str) -> int:
+    """Hand what is assigned to a person back to everyone."""
+    released = lock(queue.pk).tasks.filter(annotator__user=user, assigned=True).update(assigned=False)
+    audit(actor, "released items", f"{queue.rubric} {queue.week}", {"from": user.username, "items": released})
+    return released

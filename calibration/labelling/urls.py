@@ -1,0 +1,17 @@
+from django.urls import path
+
+from calibration.labelling.views import adjudicate, my_labels, queue, screen, sheets
+
+urlpatterns = [
+    path("label/", screen.label, name="label"),
+    path("label/<int:queue_id>/exchange/", screen.label_exchange, name="label_exchange"),
+    path("label/tasks/<uuid:task_id>/", screen.label_task, name="label_task"),
+    path("my-labels/", my_labels.my_labels, name="my_labels"),
+    path("adjudicate/", adjudicate.adjudicate, name="adjudicate"),
+    path("queue/", queue.queue, name="queue"),
+    path("queue/draw/<slug:name>/", queue.queue_draw, name="queue_draw"),
+    path("queue/<int:queue_id>/assign/", queue.queue_assign, name="queue_assign"),
+    path("queue/<int:queue_id>/release/<int:user_id>/", queue.queue_release, name="queue_release"),
+    path("queue/<int:queue_id>/sheet/", sheets.sheet_download, name="sheet_download"),
+    path("queue/<int:queue_id>/sheet/upload/", sheets.sheet_upload, name="sheet_upload"),
+]
