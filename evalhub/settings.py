@@ -41,6 +41,7 @@ INSTALLED_APPS = [
     "evalhub.operations",
     # Tier 1
     "judges",
+    "judges.warehouse",
     # Tier 2
     "calibration",
     "calibration.queues",
@@ -113,6 +114,9 @@ RQ = {"WORKER_CLASS": "rq.SimpleWorker", "DEFAULT_RESULT_TTL": 0, "COMMIT_MODE":
 WORKERS = {"chores": 1, "judging": env.int("EVALHUB_JUDGING_WORKERS", default=1), "slow": 2}
 WEB_PROCESSES = env.int("EVALHUB_WEB_PROCESSES", default=2)
 WEB_THREADS = env.int("EVALHUB_WEB_THREADS", default=64)
+
+WAREHOUSE_PARQUET = env.str("EVALHUB_WAREHOUSE_PARQUET", default="")
+WAREHOUSE_BIGQUERY = env.str("EVALHUB_WAREHOUSE_BIGQUERY", default="")
 
 LOGGING = logging_config(env.str("EVALHUB_LOG_FORMAT", default="text"), env.str("EVALHUB_LOG_LEVEL", default="warning"))
 
@@ -194,7 +198,9 @@ TIME_ZONE = env.str("EVALHUB_TIME_ZONE", default="UTC")
 USE_TZ = True
 
 # Upper tiers are named by string, so that imports run one way.
+DOCTOR_CHECKS = ["judges.doctor.examine_judges"]
 CHORE_MODULES: list[str] = [
+    "judges.warehouse.shipping",
     "evalhub.traffic.otlp.traces",
     "evalhub.traffic.refusals",
     "calibration.loop.rescoring",

@@ -1,6 +1,7 @@
 from django.urls import include, path
 
 FEATURES: list[str] = [
+    "evalhub.operations",
     "evalhub.api",
     "evalhub.traffic",
     "evalhub.transfer",

@@ -55,6 +55,7 @@ PAGES: list[tuple[Any, list[tuple[Any, str]]]] = [
             ("People", "people"),
             ("Tokens", "tokens"),
             ("Audit log", "audit_log"),
+            ("System", "system"),
         ],
     ),
 ]

@@ -6,8 +6,6 @@ from contextlib import contextmanager
 import psycopg
 from django.db import OperationalError, connection
 
-SCHEMA_LOCK = 0x6576616C  # Any number that no other advisory lock uses.
-
 
 def connect() -> psycopg.Connection:
     """Fails at once, and says why. The pool would wait out its timeout and then hide the cause."""
@@ -23,8 +21,8 @@ def disconnect() -> None:
 
 
 @contextmanager
-def schema_lock() -> Iterator[None]:
-    """One process at a time changes the schema, however many start together."""
+def exclusively(name: str) -> Iterator[None]:
+    """Wait until no other process, on any machine, is in a block of this name."""
     with connect() as holder:
-        holder.execute("SELECT pg_advisory_lock(%s)", [SCHEMA_LOCK])
+        holder.execute("SELECT pg_advisory_lock(hashtextextended(%s, 0))", [name])
         yield

@@ -12,7 +12,7 @@ from evalhub.accounts.audit import audit
 from evalhub.core.errors import UserError
 from evalhub.embedded.servers import embedded_names
 from evalhub.operations.backups import back_up_before, holds_data, replace_database
-from evalhub.operations.database import schema_lock
+from evalhub.operations.database import exclusively
 
 
 def pending_migrations() -> list[str]:
@@ -21,7 +21,7 @@ def pending_migrations() -> list[str]:
 
 
 def migrate_if_needed() -> None:
-    with schema_lock():
+    with exclusively("schema"):
         _migrate()
 
 
@@ -34,7 +34,7 @@ def back_up_before_migrating(plan: list[Any], **_: Any) -> None:
 def restore(path: Path, *, replace: bool, actor: str) -> Path | None:
     """Restore a backup and migrate it. Returns where the data that it replaced was saved, if there was any."""
     # Opened first, since saving the present data may prune this very file.
-    with path.open("rb", buffering=0) as archive, schema_lock():
+    with path.open("rb", buffering=0) as archive, exclusively("schema"):
         if archive.read(5) != b"PGDMP":
             raise UserError(f"{path} is not a file that `evalhub backup` wrote.")
         occupied = holds_data()

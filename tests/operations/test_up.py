@@ -15,7 +15,9 @@ def test_up_restarts_what_dies_survives_kill_9_and_stops_on_ctrl_c(installation)
     link = wait_for(lambda: re.search(r"link.*?(http://\S+)", site.output, re.S), "the first admin's link")[1]
     assert httpx2.get(link, follow_redirects=True, trust_env=False).status_code == 200
     assert httpx2.get(f"{site.url}/readyz", trust_env=False).json()["status"] == "ok"
-    wait_for(lambda: installation.sql("SELECT name FROM core_choreclock WHERE finished_at IS NOT NULL"), "a chore to run")
+    wait_for(
+        lambda: installation.sql("SELECT name FROM core_choreclock WHERE finished_at IS NOT NULL"), "a chore to run"
+    )
 
     for command in ("web", "scheduler", "judging", "valkey"):
         (victim,) = site.children(command)

@@ -1,0 +1,24 @@
+"""What `evalhub doctor` checks about judges and rubrics. It calls no model."""
+
+import os
+from collections.abc import Iterator
+
+from evalhub.operations.doctor import Finding
+from judges.models import Judge, Rubric
+
+
+def examine_judges() -> Iterator[Finding]:
+    rubrics = Rubric.objects.all()
+    if not rubrics.exists():
+        yield Finding("warning", "Rubrics", "There is none, so nothing is judged.", "Run `evalhub apply FILE`.")
+    grading = Judge.objects.filter(versions__in=rubrics.values("active_version"))
+    for judge in grading.union(Judge.objects.filter(pk__in=rubrics.values("rewriter"))).order_by("name"):
+        subject = f"Judge {judge.name}"
+        if judge.api_key_env and not os.environ.get(judge.api_key_env):
+            remedy = "Set it wherever the web server and the workers start, and restart them."
+            yield Finding("error", subject, f"{judge.api_key_env} is not set here.", remedy)
+        elif judge.pause_reason:
+            remedy = "Mend that, and it resumes by itself."
+            yield Finding("error", subject, f"It is paused: {judge.pause_reason}", remedy)
+        elif judge.is_live:
+            yield Finding("ok", subject, "It is set up, and not paused.")

@@ -1,0 +1,1 @@
+"""Judge calls, sent onward as the table `evaluation_results`."""

@@ -1,0 +1,97 @@
+"""Where shipments go. Sending one twice has the effect of sending it once."""
+
+import itertools
+import os
+import re
+import shutil
+from pathlib import Path
+from typing import IO, Any, Protocol
+
+from django.conf import settings
+
+from evalhub.core.errors import UserError
+from judges.warehouse.models import Shipment
+from judges.warehouse.table import COLUMNS, TABLE
+
+BIGQUERY_SECONDS = 600
+
+
+class Destination(Protocol):
+    name: str
+
+    def send(self, shipment: Shipment, parquet: IO[bytes]) -> None: ...
+
+
+class ParquetFolder:
+    def __init__(self, folder: str) -> None:
+        self.folder = Path(folder).expanduser().resolve() / TABLE
+        self.name = str(self.folder)
+
+    def send(self, shipment: Shipment, parquet: IO[bytes]) -> None:
+        path = self.folder / f"{shipment.last_call:012}-{shipment.key.hex[:8]}.parquet"
+        draft = path.with_name(f".{path.stem}.part")  # Readers of a folder pass over names that begin with a dot.
+        try:
+            self.folder.mkdir(parents=True, exist_ok=True)
+            with draft.open("wb") as file:
+                shutil.copyfileobj(parquet, file)
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(path)
+        except OSError as error:
+            raise UserError(f"Could not write to {self.folder}: {error.strerror}.") from error
+
+
+class BigQuery:
+    def __init__(self, dataset: str, client: Any = None) -> None:
+        if not re.fullmatch(r"[\w.:-]+\.\w+", dataset):
+            raise UserError(f"Name the BigQuery dataset as PROJECT.DATASET, not {dataset!r}.")
+        self.name = f"{dataset}.{TABLE}"
+        self.project = dataset.rpartition(".")[0]
+        self.client = client
+
+    def send(self, shipment: Shipment, parquet: IO[bytes]) -> None:
+        try:
+            from google.api_core.exceptions import GoogleAPIError
+            from google.auth.exceptions import GoogleAuthError
+            from google.cloud import bigquery
+        except ImportError as error:
+            raise UserError('BigQuery needs an extra: run pip install ".[bigquery]" in the checkout.') from error
+        try:
+            self.client = self.client or bigquery.Client(project=self.project)
+            self._load(shipment, parquet)
+        except (GoogleAPIError, GoogleAuthError, OSError) as error:
+            raise UserError(f"BigQuery did not take the rows for {self.name}: {error}") from error
+
+    def _load(self, shipment: Shipment, parquet: IO[bytes]) -> None:
+        """A load job is all or nothing, and BigQuery runs each job id once. A new id follows only a sure failure."""
+        from google.api_core.exceptions import NotFound
+        from google.cloud import bigquery
+
+        location = self.client.get_dataset(self.name.rpartition(".")[0], timeout=BIGQUERY_SECONDS).location
+        for attempt in itertools.count():
+            job_id = f"evalhub_{shipment.key.hex}_{attempt}"
+            try:
+                job = self.client.get_job(job_id, location=location, timeout=BIGQUERY_SECONDS)
+            except NotFound:
+                break
+            if not job.error_result:
+                job.result(timeout=BIGQUERY_SECONDS)
+                return
+        config = bigquery.LoadJobConfig(
+            source_format=bigquery.SourceFormat.PARQUET,
+            write_disposition=bigquery.WriteDisposition.WRITE_APPEND,
+            schema=[bigquery.SchemaField(name, kind) for name, _, kind in COLUMNS],
+            time_partitioning=bigquery.TimePartitioning(field="created_at"),
+        )
+        job = self.client.load_table_from_file(
+            parquet, self.name, job_id=job_id, location=location, job_config=config, timeout=BIGQUERY_SECONDS
+        )
+        job.result(timeout=BIGQUERY_SECONDS)
+
+
+def destinations(parquet: str | None = None, bigquery: str | None = None) -> list[Destination]:
+    """Those that are named, else those in the environment."""
+    if not (parquet or bigquery):
+        parquet, bigquery = settings.WAREHOUSE_PARQUET, settings.WAREHOUSE_BIGQUERY
+    found: list[Destination] = [ParquetFolder(parquet)] if parquet else []
+    return [*found, BigQuery(bigquery)] if bigquery else found
