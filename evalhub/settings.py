@@ -37,11 +37,14 @@ INSTALLED_APPS = [
     "evalhub.accounts",
     "evalhub.traffic",
     "evalhub.transfer",
+    "evalhub.metrics",
     "evalhub.alerts",
     "evalhub.operations",
     # Tier 1
     "judges",
     "judges.warehouse",
+    "judges.sampling",
+    "judges.drift",
     # Tier 2
     "calibration",
     "calibration.queues",
@@ -210,11 +213,19 @@ CHORE_MODULES: list[str] = [
     "judges.runs.worker",
     "calibration.queues.chores",
     "evalhub.alerts.delivery",
+    "evalhub.metrics.rollups",
+    "evalhub.metrics.watch",
+    "judges.sampling.draw",
+    "judges.sampling.watch",
+    "judges.drift.rollups",
+    "judges.drift.watch",
 ]
 POLICY_SECTIONS: dict[str, str] = {
     "queue": "calibration.queues.policy.QueuePolicy",
     "redaction": "evalhub.traffic.redaction.Redaction",
     "pubsub": "evalhub.traffic.pubsub.PubSub",
+    "sampling": "judges.sampling.policy.SamplingPolicy",
+    "metrics": "evalhub.metrics.policy.MetricsPolicy",
 }
 TRANSFER_KINDS: dict[str, str] = {
     "traffic": "evalhub.traffic.kinds.Traffic",
@@ -224,6 +235,7 @@ TRANSFER_KINDS: dict[str, str] = {
     "calls": "judges.transfer.Calls",
     "labels": "calibration.labels.transfer.Labels",
     "sheet": "calibration.labelling.sheet.Sheet",
+    "golden": "evalhub.metrics.golden.Golden",
 }
 API_ROUTERS: list[str] = [
     "evalhub.traffic.api.router",

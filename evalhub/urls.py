@@ -11,6 +11,9 @@ FEATURES: list[str] = [
     "evalhub.alerts",
     "calibration.agreement",
     "calibration.labelling",
+    "evalhub.metrics",
+    "judges.sampling",
+    "judges.drift",
 ]
 
 urlpatterns = [path("", include(f"{feature}.urls")) for feature in FEATURES]

@@ -46,10 +46,6 @@ class Cell:
     day_left: float = 0.0
     """The share of the day that is still to come."""
 
-    def __post_init__(self) -> None:
-        # A floor's worth at once is a file, and nothing says that more will follow it.
-        self._in_bulk = self.waiting >= self.floor
-
     def probability(self, tickets: Sequence[float], scale: float = 1.0) -> float:
         """The probability for the next of the waiting items, which hold these tickets."""
         floor = scaled_floor(self.floor, scale)
@@ -60,11 +56,6 @@ class Cell:
         if owed > 0:
             probability = max(probability, sorted(tickets)[owed] if owed < len(tickets) else 1.0)
         return probability
-
-    def record(self, seen: int, drawn: int) -> None:
-        self.seen += seen
-        self.waiting = max(self.waiting - seen, 0)
-        self.drawn += drawn
 
     def demand(self, scale: float) -> float:
         """How many more items this cell would draw by the end of its day. It errs high, to protect the budget."""
@@ -81,7 +72,8 @@ class Cell:
 
     def _counted_on(self) -> float:
         """How many more answers the floor can count on today."""
-        if self._in_bulk:
+        # A floor's worth at once is a file, and nothing says that more will follow it.
+        if self.waiting >= self.floor:
             return 0.0
         return max(0.0, min(FORECAST_CAUTION * self.usual - self.seen - self.waiting, self.usual * self.day_left))
 

@@ -1,0 +1,71 @@
+from django.contrib import messages
+from django.db.models import Count, Max
+from django.http import HttpResponse, StreamingHttpResponse
+from django.shortcuts import redirect, render
+from django.utils import timezone
+from django.views.decorators.http import require_POST
+
+from evalhub.accounts.audit import audit
+from evalhub.alerts.conditions import open_alerts
+from evalhub.core.access import SignedInRequest, allow
+from evalhub.core.forms import errors_on, posted
+from evalhub.core.links import answers_url
+from evalhub.core.paging import newest_first
+from evalhub.metrics.forms import GoldenFileForm
+from evalhub.metrics.golden import Golden, remove_golden_answer, replace_golden_set
+from evalhub.metrics.models import GoldenAnswer
+from evalhub.metrics.periods import PERIODS, charts_of, period_of
+from evalhub.metrics.policy import MetricsPolicy
+from evalhub.metrics.selectors import known_tenants
+from evalhub.metrics.tenants import chosen_tenant
+from evalhub.transfer.exporting import download
+
+
+@allow("viewer")
+def traffic_metrics(request: SignedInRequest) -> HttpResponse:
+    tenant = chosen_tenant(request)
+    name = request.GET.get("period", "")
+    name = name if name in PERIODS else "7d"
+    period = period_of(name, [tenant] if tenant else request.user.tenants)
+    context = {
+        "periods": PERIODS,
+        "period_name": name,
+        "period": period,
+        "total": period.total,
+        "charts": charts_of(period, MetricsPolicy.load(), tenant),
+        "tenant": tenant,
+        "tenants": known_tenants(request.user.tenants),
+        "zone": timezone.get_current_timezone_name(),
+        "rows": answers_url(since=period.days[0], until=period.days[-1], tenant=tenant),
+        # These alerts are about all tenants together.
+        "alerts": [] if request.user.tenants else [*open_alerts("silence").values(), *open_alerts("tier0").values()],
+    }
+    return render(request, "metrics/traffic.html", context)
+
+
+@allow("admin")
+def golden_set(request: SignedInRequest) -> HttpResponse:
+    form = GoldenFileForm(posted(request), request.FILES or None)
+    if form.is_valid():
+        file = form.cleaned_data["file"]
+        with errors_on(form):
+            count = replace_golden_set(file.file, file.name, actor=str(request.user))
+            messages.success(request, f"The golden set is replaced, and holds {count:,}.")
+            return redirect("golden_set")
+    answers, next_cursor = newest_first(GoldenAnswer.objects.all(), request)
+    facts = GoldenAnswer.objects.aggregate(questions=Count("key", distinct=True), changed=Max("added_at"))
+    context = {"form": form, "answers": answers, "next_cursor": next_cursor, "week": period_of("7d", None).total}
+    return render(request, "metrics/golden.html", context | facts)
+
+
+@allow("admin")
+def download_golden_set(request: SignedInRequest) -> StreamingHttpResponse:
+    audit(str(request.user), "exported", Golden.name, {"format": "csv"})
+    return download("golden-set", "csv", Golden.columns, Golden().export())
+
+
+@allow("admin")
+@require_POST
+def remove_golden(request: SignedInRequest, pk: int) -> HttpResponse:
+    remove_golden_answer(pk, actor=str(request.user))
+    return redirect("golden_set")

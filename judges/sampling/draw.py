@@ -1,0 +1,166 @@
+"""Decides which items each rubric judges."""
+
+import math
+from collections import defaultdict
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from functools import partial
+
+from django.db.models import F
+from django.db.models.functions import TruncDate
+from django.utils import timezone
+
+from evalhub.core.chores import chore
+from evalhub.core.turns import in_turn
+from evalhub.traffic.models import Arrival, Item
+from judges.drift.rollups import mark_stale
+from judges.models import Rubric, Sample, Verdict
+from judges.runs.requests import enrol
+from judges.sampling.budget import ItemCost, item_cost, items_affordable, judged_rubrics, limits_left
+from judges.sampling.cells import CellKey, cells_at, open_cells, record_draws
+from judges.sampling.intake import TURN, take_in
+from judges.sampling.models import BudgetDay, CellDay, Undrawn
+from judges.sampling.plan import Cell, fit_scale, ticket, with_headroom
+from judges.sampling.policy import SamplingPolicy
+from judges.signals import verdicts_changed
+
+BULK_ROWS = 1000
+BULK_WITHIN = timedelta(seconds=5)
+
+
+@chore(seconds=5)
+def draw_unless_loading() -> None:
+    """A file that is drawn in pieces fills its floors again and again, so a load is left to `draw_pending`'s turn."""
+    lately = Arrival.objects.filter(consumer="sampling", created_at__gte=timezone.now() - BULK_WITHIN)
+    if sum(lately.values_list("row_ids__len", flat=True)) < BULK_ROWS:
+        draw_pending()
+
+
+@chore(seconds=180)
+def draw_pending() -> None:
+    """Put all stored traffic through the draw of every rubric that has a judge, and enrol what is drawn."""
+    rubrics = judged_rubrics()
+    take_in(rubrics)
+    batches = Undrawn.objects.filter(rubric__in=rubrics).order_by("id")
+    if not batches.exists():
+        return
+    draw = _Draw(rubrics)
+    while True:
+        with in_turn(TURN):
+            batch = batches.first()
+            if batch is None:
+                # Items that were erased while they waited are still counted.
+                CellDay.objects.filter(rubric__in=rubrics, waiting__gt=0).update(waiting=0)
+                return
+            draw.run(batch)
+            batch.delete()
+
+
+@dataclass(frozen=True)
+class _Candidate:
+    pk: int
+    ticket: float
+    enrolled_at: float | None
+    """The probability with which it is in the sample already: a guarded answer's is 1."""
+    has_verdict: bool
+    """Under the active version. An item whose scores were imported for another is in the sample without one."""
+
+
+class _Draw:
+    def __init__(self, rubrics: list[Rubric]) -> None:
+        self.policy = SamplingPolicy.load()
+        self.rubrics = {rubric.pk: rubric for rubric in rubrics}
+        self.costs = {rubric.pk: item_cost(rubric) for rubric in rubrics}
+        self.scale = 1.0
+        self.fitted_to: dict[str, float] = {}
+
+    def run(self, batch: Undrawn) -> None:
+        now = timezone.now()
+        rubric, cost = self.rubrics[batch.rubric_id], self.costs[batch.rubric_id]
+        candidates = _candidates(rubric, batch.item_ids)
+        if not candidates:
+            return
+        spent, _ = BudgetDay.objects.get_or_create(day=timezone.localdate(now))
+        left = limits_left(self.policy, spent)
+        affordable = items_affordable(cost, left)
+        scale = self._scale(left, now) if 0 < affordable < math.inf else 1.0
+
+        new: dict[int, float | None] = {}
+        raised: dict[float, list[int]] = defaultdict(list)
+        tallies = {}
+        for key, cell in cells_at(rubric, candidates, self.policy, now).items():
+            cell.waiting = max(cell.waiting, len(candidates[key]))
+            probability = cell.probability([candidate.ticket for candidate in candidates[key]], scale)
+            drawn = lost = 0
+            for candidate in candidates[key]:
+                if candidate.enrolled_at is not None and candidate.has_verdict:
+                    drawn += 1
+                    # Two draws share one ticket, so the chance of being in either is the larger of the two.
+                    if candidate.enrolled_at < probability and len(new) < affordable:
+                        raised[probability].append(candidate.pk)
+                elif len(new) >= affordable:
+                    lost += 1
+                elif candidate.enrolled_at is not None or candidate.ticket < probability:
+                    drawn += 1
+                    new[candidate.pk] = probability
+            tallies[key] = (len(candidates[key]), drawn, lost)
+
+        enrol(rubric, new)
+        for probability, item_ids in raised.items():
+            _raise_probability(rubric, item_ids, probability)
+        record_draws(rubric, tallies)
+        mark_stale(rubric.active.pk, {day for (day, _, _), (_, drawn, lost) in tallies.items() if drawn or lost})
+        if cost.calls:
+            _charge(spent, cost, len(new), sum(lost for _, _, lost in tallies.values()), scale)
+
+    def _scale(self, left: dict[str, float], now: datetime) -> float:
+        """Fitting reads every open cell, so a long draw fits again only each time half of what was left has gone."""
+        if not self.fitted_to or any(left[unit] < self.fitted_to[unit] / 2 for unit in left):
+            cells = [
+                (self.costs[pk], open_cells(rubric, self.policy, now))
+                for pk, rubric in self.rubrics.items()
+                if items_affordable(self.costs[pk], left) < math.inf
+            ]
+            self.fitted_to = left
+            self.scale = min(
+                fit_scale(
+                    partial(_demand, cells, unit), with_headroom(amount, max(getattr(cost, unit) for cost, _ in cells))
+                )
+                for unit, amount in left.items()
+            )
+        return self.scale
+
+
+def _demand(cells: list[tuple[ItemCost, list[Cell]]], unit: str, scale: float) -> float:
+    return sum(getattr(cost, unit) * sum(cell.demand(scale) for cell in of_rubric) for cost, of_rubric in cells)
+
+
+def _candidates(rubric: Rubric, item_ids: list[int]) -> dict[CellKey, list[_Candidate]]:
+    samples = Sample.objects.filter(rubric=rubric, item_id__in=item_ids)
+    enrolled = dict(samples.values_list("item_id", "probability"))
+    verdicts = Verdict.objects.filter(version=rubric.active, item_id__in=list(enrolled), weight__gt=0)
+    judged = set(verdicts.values_list("item_id", flat=True))
+    items = Item.objects.filter(pk__in=item_ids, text_removed=False).order_by("pk")
+    candidates = defaultdict(list)
+    for pk, external_id, *key in items.values_list(
+        "pk", "external_id", TruncDate("timestamp"), "tenant", "intent_class"
+    ):
+        candidates[tuple(key)].append(_Candidate(pk, ticket(external_id), enrolled.get(pk), pk in judged))
+    return candidates
+
+
+def _raise_probability(rubric: Rubric, item_ids: list[int], probability: float) -> None:
+    Sample.objects.filter(rubric=rubric, item_id__in=item_ids).update(probability=probability)
+    # Other versions never judged the items that join now, so their weights stay right as they are.
+    weighted = Verdict.objects.filter(version=rubric.active, item_id__in=item_ids, weight__gt=0)
+    weighted.update(weight=1 / probability)
+    verdicts_changed.send(Verdict, version=rubric.active, item_ids=item_ids)
+
+
+def _charge(spent: BudgetDay, cost: ItemCost, items: int, lost: int, scale: float) -> None:
+    BudgetDay.objects.filter(day=spent.day).update(
+        calls=F("calls") + items * cost.calls,
+        dollars=F("dollars") + items * cost.dollars,
+        lost=F("lost") + lost,
+        scale=spent.scale if lost else scale,
+    )
