@@ -53,8 +53,12 @@ class Overlap:
     sentences: list[Sentence]
 
     @property
+    def makes_claims(self) -> bool:
+        return any(sentence.weight for sentence in self.sentences)
+
+    @property
     def reasoning(self) -> str:
-        if not any(sentence.weight for sentence in self.sentences):
+        if not self.makes_claims:
             return "The answer makes no claim to check."
         summary = f"{self.groundedness:.0%} of the answer's wording is found in its passages."
         missing = [f"- {sentence.text.strip()}" for sentence in self.sentences if sentence.unsupported]

@@ -8,6 +8,7 @@ from pydantic import Field, model_validator
 from evalhub.core.errors import UserError
 from evalhub.stats.scales import SCALES
 from judges.models import Judge, Provider, Rubric, RubricVersion
+from judges.rag.rubrics import defaults_to_overlap, overlap_judge
 from judges.rubrics.config import JudgeConfig, RubricConfig, checked, save_judge, save_rubric_settings
 from judges.rubrics.selectors import judge_named
 from judges.rubrics.templates import TEMPLATES
@@ -54,6 +55,8 @@ def _apply_rubric(name: str, written: Any, actor: str) -> list[str]:
     if not re.fullmatch(r"[-\w]{1,100}", name, re.ASCII):
         raise UserError(f"rubrics.{name}: a rubric's name takes up to 100 letters, digits, hyphens and underscores")
     table = checked(RubricTable, written, f"rubrics.{name}")
+    if "judges" not in table.model_fields_set and defaults_to_overlap(name, table.scale, table.method):
+        table.judges = [Provider.OVERLAP.value]
     panel = [_judge(judge) for judge in table.judges]
     if not table.text and any(judge.writes for judge in panel):
         raise UserError(f'rubrics.{name}: its judges need a text, or a template such as "quality"')
@@ -119,5 +122,5 @@ def _new_version(rubric: Rubric, table: RubricTable, panel: list[Judge], actor: 
 
 def _judge(name: str) -> Judge:
     if name == Provider.OVERLAP:
-        return Judge.objects.get_or_create(name=name, defaults={"provider": Provider.OVERLAP})[0]
+        return overlap_judge()
     return judge_named(name)

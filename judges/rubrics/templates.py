@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from judges.rag.methods import METHODS
+
 
 @dataclass(frozen=True)
 class Template:
@@ -53,4 +55,5 @@ TEMPLATES = {
     "quality": Template("Answer quality, 1 to 5", "1-5", _QUALITY),
     "acceptable": Template("Fit to send, pass or fail", "pass-fail", _ACCEPTABLE),
     "preference": Template("The better of two answers", "pairwise", _PREFERENCE),
+    **{name: Template(f"RAG: {one.title.lower()}", one.scale, one.text, name) for name, one in METHODS.items()},
 }

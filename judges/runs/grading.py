@@ -2,13 +2,17 @@
 
 import logging
 import time
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 
 from evalhub.stats.scales import Scale
 from evalhub.traffic.models import Item
-from judges.models import Judge, Ordering, RubricVersion
+from judges.models import Judge, Ordering, Provider, RubricVersion
 from judges.prompts import Example, Subject, build_prompt
 from judges.providers import Endpoint, Prompt, ProviderError, Reply, complete
+from judges.rag.asking import NO_REFERENCE, FormAsker, Part, grade_by_overlap, partners_of
+from judges.rag.forms import UnreadableError
+from judges.rag.methods import METHODS
 from judges.replies import read_score
 
 logger = logging.getLogger(__name__)
@@ -25,6 +29,8 @@ class Attempt:
     problem: str = ""
     """Why there is no score."""
     latency_ms: int | None = None
+    scores: Mapping[str, float] = field(default_factory=dict)
+    """By method, all that a RAG judge's reply holds."""
 
     @property
     def was_cut_off(self) -> bool:
@@ -66,6 +72,15 @@ def ask(judge: Judge, prompt: Prompt, *, max_tokens: int) -> Attempt:
     return replace(attempt, latency_ms=round((time.monotonic() - started) * 1000))
 
 
+def _examples_of(version: RubricVersion) -> list[Example]:
+    items = Item.objects.filter(text_removed=False).in_bulk([example["item"] for example in version.examples])
+    return [
+        Example(subject_of(items[example["item"]]), label_in_words(version.scale, example["label"]))
+        for example in version.examples
+        if example["item"] in items
+    ]
+
+
 class Grader:
     tries = 4
     """How many replies without a verdict it takes to leave an item unscored."""
@@ -73,14 +88,17 @@ class Grader:
     def __init__(self, version: RubricVersion, judge: Judge) -> None:
         """`version` may be an unsaved draft."""
         self.version, self.judge, self.scale = version, judge, version.scale
-        items = Item.objects.filter(text_removed=False).in_bulk([example["item"] for example in version.examples])
-        self.examples = [
-            Example(subject_of(items[example["item"]]), label_in_words(self.scale, example["label"]))
-            for example in version.examples
-            if example["item"] in items
-        ]
+        self.examples = _examples_of(version)
+        self.partners = partners_of(version, judge)
+        self.form = None
+        if version.method in METHODS:
+            parts = {method: Part(other.text, _examples_of(other)) for method, other in self.partners.items()}
+            self.form = FormAsker(version.method, parts | {version.method: Part(version.text, self.examples)})
+            self.tries = self.form.tries
 
     def prompt_for(self, subject: Subject, ordering: str = Ordering.SINGLE) -> Prompt:
+        if self.form:
+            return self.form.prompt_for(subject)
         text = self.version.text
         return build_prompt(text=text, scale=self.scale, subject=subject, ordering=ordering, examples=self.examples)
 
@@ -94,11 +112,24 @@ class Grader:
             return Attempt(error=ProviderError(problem), problem=problem)
 
     def _grade(self, subject: Subject, ordering: str, max_tokens: int) -> Attempt:
+        if self.judge.provider == Provider.OVERLAP:
+            try:
+                score, reasoning = grade_by_overlap(self.version.method, self.scale, subject)
+            except ProviderError as error:
+                return Attempt(error=error, problem=error.message)
+            return Attempt(reply=Reply(reasoning), score=score)
         return self.read(ask(self.judge, self.prompt_for(subject, ordering), max_tokens=max_tokens), subject, ordering)
 
     def read(self, attempt: Attempt, subject: Subject, ordering: str) -> Attempt:
         """The attempt with its reply's score, or with the reason why it has none."""
         if attempt.problem or attempt.reply is None:
             return attempt
+        if self.form:
+            try:
+                scores = self.form.scores(attempt.reply.text, subject)
+            except UnreadableError as error:
+                return replace(attempt, problem=str(error))
+            score = scores.get(self.version.method)
+            return replace(attempt, score=score, scores=scores, problem=NO_REFERENCE if score is None else "")
         score = read_score(attempt.reply.text, scale=self.scale, ordering=ordering, subject=subject)
         return replace(attempt, score=score, problem="The reply held no readable verdict." if score is None else "")

@@ -8,6 +8,7 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from judges.models import Judge, Judgment, Status
+from judges.rag.sharing import leaders_among
 
 # Renewed while a call is out, so this is only how long a dead worker's items wait.
 LEASE = timedelta(seconds=20)
@@ -44,7 +45,7 @@ def _take(judge: Judge, lease: UUID, room: int, now: datetime) -> list[int]:
     if room <= 0:
         return []
     due = _due(now).filter(judge=judge).order_by("priority", "due_at").select_for_update(skip_locked=True)
-    taken = list(due.values_list("pk", flat=True)[:room])
+    taken = leaders_among(judge, list(due.values_list("pk", flat=True)[:room]))
     Judgment.objects.filter(pk__in=taken).update(lease=lease, leased_until=now + LEASE)
     if judge.requests_per_minute:
         judge.next_request_at = now + timedelta(minutes=len(taken) / judge.requests_per_minute)

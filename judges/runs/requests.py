@@ -10,6 +10,7 @@ from evalhub.core.chores import wake
 from evalhub.traffic.models import Item
 from judges.families import family_of
 from judges.models import Judge, Judgment, Purpose, Rubric, RubricVersion, Status, Verdict
+from judges.rag.asking import lacking_reference
 from judges.rubrics.versions import live_judges
 from judges.runs.panel import orderings_of
 from judges.runs.verdicts import settle
@@ -100,6 +101,7 @@ def request_verdicts(version: RubricVersion, item_ids: Iterable[int], *, purpose
 def _open_judgments(version: RubricVersion, judges: list[Judge], item_ids: list[int], purpose: str) -> set[int]:
     """Returns the items that one of the judges skips."""
     items = Item.objects.filter(pk__in=item_ids).order_by("pk")
+    no_reference = lacking_reference(version, item_ids)
     rows = [
         Judgment(
             version_id=version.asked_as_id,
@@ -108,7 +110,7 @@ def _open_judgments(version: RubricVersion, judges: list[Judge], item_ids: list[
             ordering=ordering,
             purpose=purpose,
             priority=PRIORITIES.get(purpose, 0),
-            reason=(reason := reason_to_skip(version.rubric, judge, item)),
+            reason=(reason := no_reference.get(item.pk) or reason_to_skip(version.rubric, judge, item)),
             status=Status.SKIPPED if reason else Status.PENDING,
         )
         for item in items.values_list("pk", "model", "model_b", "text_removed", named=True)

@@ -12,6 +12,7 @@ from django.utils import timezone
 from evalhub.core.rows import save_locked
 from evalhub.traffic.models import Item
 from judges.models import JudgeCall, Judgment, RubricVersion, Status
+from judges.rag.sharing import follow
 from judges.runs import pauses
 from judges.runs.calls import Call, record_calls
 from judges.runs.grading import Attempt, Grader
@@ -68,6 +69,8 @@ def store(results: Sequence[Graded]) -> None:
             _advance(judgment, result, call_for.get(judgment.pk))
             touched[result.grader.version].add(judgment.item_id)
     save_locked(list(locked.values()), _PROGRESS)
+    for partner, item_ids in follow([(locked[r.judgment.pk], r) for r in results if r.judgment.pk in locked]).items():
+        touched[partner] |= item_ids
     for version in sorted(touched, key=lambda version: version.pk):
         settle(version, touched[version])
 
