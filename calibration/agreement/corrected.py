@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from datetime import datetime
 
 import numpy as np
+from numpy.typing import NDArray
 
 from calibration.agreement.labelled import LabelledSet, labelled_set
 from evalhub.stats.estimate import Estimate, Floats
-from evalhub.stats.means import corrected_mean, effective_size, share_interval
+from evalhub.stats.means import corrected_mean, effective_size, mean_and_variance, share_interval
 from evalhub.stats.scales import Scale
 from judges.models import RubricVersion
 
@@ -59,3 +60,13 @@ def correct(
     if pass_rate.low == pass_rate.high:  # Every label fell on one side, which is no proof that all would.
         pass_rate = share_interval(round(pass_rate.value or 0), effective_size(labelled.weights[~np.isnan(scores)]))
     return Corrected(count, labelled.weighted, mean, pass_rate)
+
+
+def correct_sample(
+    scale: Scale, labelled: LabelledSet, item_ids: NDArray[np.int64], scores: Floats, weights: Floats
+) -> Corrected | None:
+    """Correct the mean of these judged items, by the labels that fall among them."""
+    score_of = dict(zip(item_ids.tolist(), scores, strict=True))
+    mean, variance = mean_and_variance(scores, weights)
+    of_labelled = np.array([score_of.get(item) for item in labelled.item_ids.tolist()], dtype=float)
+    return correct(scale, labelled, of_labelled, judged_mean=mean, judged_variance=variance)

@@ -134,3 +134,15 @@ def measure(
         )
         figures = replace(figures, state="too_few", reason=reason, more_labels=None)
     return Report(rubric, version, judge, chosen, tenants, unseen, scores, len(everything) - len(unseen), figures)
+
+
+def recent_report(version: RubricVersion, tenants: Sequence[str] | None = None) -> Report:
+    """On the latest queue or, while its labelling has only begun, on the one before. Failing that, on all labels."""
+    rubric = version.rubric
+    for queue in rubric.queues.order_by("-week")[:2]:
+        report = measure(rubric, queue=queue, version=version, tenants=tenants)
+        if report.state != "too_few":
+            return report
+    # Labels from queues lean towards hard items, so without their weights they would wrong the judge.
+    from_queues = rubric.labels.filter(queue__isnull=False).exists()
+    return measure(rubric, queue=LATEST if from_queues else None, version=version, tenants=tenants)

@@ -1,0 +1,103 @@
+"""The verdicts on each side of an experiment."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+import numpy as np
+from django.db.models import Case, F, Func, QuerySet, TextField, Value, When
+from django.db.models.functions import MD5, Cast, Concat
+from django.utils import timezone
+from numpy.typing import NDArray
+
+from calibration.experiments.slices import Slice
+from evalhub.core.access import of_tenants
+from evalhub.core.errors import UserError
+from evalhub.stats.diagnosis import Names
+from evalhub.stats.estimate import Floats
+from judges.models import RubricVersion, Status, Verdict
+
+DEFAULT_DAYS = 30
+MOST_DAYS = 3650
+MOST_PER_ARM = 20_000
+
+
+@dataclass(frozen=True)
+class Scope:
+    """Which verdicts an experiment may draw on."""
+
+    version: RubricVersion
+    days: int = DEFAULT_DAYS
+    """0 is all time. An arm that gives its own dates is not held to it."""
+    tenants: Sequence[str] | None = None
+    normalized: bool = False
+
+    @property
+    def since(self) -> datetime | None:
+        if not 0 <= self.days <= MOST_DAYS:
+            raise UserError(f"days must be from 0, which is all time, to {MOST_DAYS}")
+        return timezone.now() - timedelta(days=self.days) if self.days else None
+
+    def verdicts(self, *, dated: bool = False) -> QuerySet[Verdict]:
+        """Those of the random sample, newest first."""
+        sampled = of_tenants(Verdict.objects.filter(version=self.version, weight__gt=0), self.tenants)
+        recent = sampled if dated or not self.since else sampled.filter(timestamp__gte=self.since)
+        return recent.order_by("-timestamp", "-item_id")
+
+    def nothing_found(self, what: str) -> UserError:
+        period = f" in the last {self.days} days" if self.days else ""
+        known = ", ".join(self.models()[:10])
+        return UserError(f"{self.version} has scored no {what}{period}" + (f"; it has scored {known}" if known else ""))
+
+    def models(self) -> list[str]:
+        """The models behind the newest verdicts."""
+        columns = ("model", "item__model_b") if self.version.scale.name == "pairwise" else ("model",)
+        return sorted({name for row in self.verdicts().values_list(*columns)[:5000] for name in row if name})
+
+
+@dataclass(frozen=True)
+class Arm:
+    """The arrays hold the scored items, in step."""
+
+    slice: Slice
+    item_ids: NDArray[np.int64]
+    scores: Floats
+    weights: Floats
+    questions: Names
+    segments: dict[str, Names]
+    first: datetime
+    last: datetime
+    without_score: int
+    """Sampled, but unscored, skipped or still pending."""
+
+    def __len__(self) -> int:
+        return len(self.scores)
+
+    @property
+    def is_capped(self) -> bool:
+        return len(self) + self.without_score >= MOST_PER_ARM
+
+
+def question_key(prefix: str = "") -> Func:
+    """The same for two answers to one question in one conversation. Once its text is gone, an item matches no other."""
+    asked = Concat(f"{prefix}query", Value("\n"), Cast(f"{prefix}history", TextField()), output_field=TextField())
+    gone = When(**{f"{prefix}text_removed": True}, then=F(f"{prefix}external_id"))
+    return MD5(Case(gone, default=asked, output_field=TextField()))
+
+
+def load_arm(scope: Scope, part: Slice) -> Arm:
+    score = "normalized_score" if scope.normalized else "score"
+    columns = ("item_id", score, "weight", question_key("item__"), "tenant", "intent_class", "timestamp", "status")
+    rows = list(scope.verdicts(dated=part.is_dated).filter(part.as_filter()).values_list(*columns)[:MOST_PER_ARM])
+    scored = [row for row in rows if row[-1] == Status.SCORED and row[1] is not None]
+    if not scored:
+        raise scope.nothing_found(f"answer that matches {part.name!r}")
+    item_ids, scores, weights, questions, tenants, intents, times, _ = zip(*scored, strict=True)
+    return Arm(
+        part,
+        *map(np.array, (item_ids, scores, weights, questions)),
+        segments={"tenant": np.array(tenants), "intent": np.array(intents)},
+        first=times[-1],
+        last=times[0],
+        without_score=len(rows) - len(scored),
+    )

@@ -1,0 +1,87 @@
+"""Does a panel beat its best single judge by enough to pay for itself?"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from calibration.agreement.labelled import labelled_set
+from calibration.agreement.report import Report, measure, recent_report
+from evalhub.stats.gate import GateResult, compare_versions
+from judges.models import Judge, JudgeCall, Purpose, RubricVersion
+
+GAIN_PER_DOUBLING = 0.03
+"""The gain in κ that makes twice the cost worth paying."""
+
+
+@dataclass(frozen=True)
+class Member:
+    judge: Judge
+    report: Report
+    cost: float | None
+    """Dollars per 1,000 items."""
+
+
+@dataclass(frozen=True)
+class Worth:
+    panel: Report
+    members: list[Member]
+    """The best first."""
+    against_best: GateResult | None
+    pays: bool | None
+    """None where the labels cannot tell."""
+    sentence: str
+
+    @property
+    def cost(self) -> float | None:
+        costs = [member.cost for member in self.members if member.cost is not None]
+        return sum(costs) if len(costs) == len(self.members) else None
+
+
+def panel_worth(version: RubricVersion, tenants: Sequence[str] | None = None) -> Worth:
+    rubric, panel = version.rubric, recent_report(version, tenants)
+    labelled = labelled_set(rubric, queue=panel.queue, tenants=tenants)
+    members = [
+        Member(
+            judge,
+            measure(rubric, queue=panel.queue, version=version, judge=judge, tenants=tenants, labelled=labelled),
+            _cost(version, judge),
+        )
+        for judge in version.judges.all()
+    ]
+    # A member that scored too few items to be measured is no rival, however well it did on them.
+    members.sort(key=lambda member: (_is_measured(member.report), member.report.gate.value or 0), reverse=True)
+    best = members[0]
+    if not (_is_measured(panel) and _is_measured(best.report)):
+        return Worth(panel, members, None, None, "Whether the panel pays for itself needs 100 labelled items.")
+
+    gate = compare_versions(
+        panel.labelled.human,
+        best.report.scores,
+        panel.scores,
+        scale=rubric.scale_name,
+        weights=panel.labelled.weights,
+        strata=panel.labelled.strata,
+        quadratic=rubric.quadratic,
+    )
+    costs = [member.cost or 0 for member in members]
+    times, of = (sum(costs) / costs[0], "cost") if all(costs) else (len(members), "calls")
+    figures = f"κ {gate.after or 0:.2f} against {gate.before or 0:.2f} for {best.judge.name} alone"
+    price = f"at {times:.1f} times the {of}"
+    if (gate.gain or 0) < GAIN_PER_DOUBLING * math.log2(times):
+        return Worth(panel, members, gate, False, f"The panel does not pay for itself: {figures}, {price}.")
+    if not gate.passed:
+        return Worth(
+            panel, members, gate, None, f"The panel may pay for itself, but it is unproven: {figures}, {price}."
+        )
+    return Worth(panel, members, gate, True, f"The panel pays for itself: {figures}, {price}.")
+
+
+def _is_measured(report: Report) -> bool:
+    return report.state not in ("too_few", "undefined")
+
+
+def _cost(version: RubricVersion, judge: Judge) -> float | None:
+    """From the judge's newest priced calls under this version, retries and both orders included."""
+    calls = JudgeCall.objects.filter(version=version.asked_as_id, judge=judge, cost__isnull=False, item__isnull=False)
+    rows = list(calls.exclude(purpose=Purpose.PROBE).order_by("-id").values_list("item_id", "cost")[:500])
+    return 1000 * sum(cost or 0 for _, cost in rows) / len({item for item, _ in rows}) if rows else None
