@@ -50,6 +50,7 @@ INSTALLED_APPS = [
     "calibration.queues",
     "calibration.labelling",
     "calibration.agreement",
+    "calibration.experiments",
 ]
 
 MIDDLEWARE = [
@@ -203,6 +204,7 @@ USE_TZ = True
 # Upper tiers are named by string, so that imports run one way.
 DOCTOR_CHECKS = ["judges.doctor.examine_judges"]
 CHORE_MODULES: list[str] = [
+    "calibration.panels.watch",
     "judges.warehouse.shipping",
     "evalhub.traffic.otlp.traces",
     "evalhub.traffic.refusals",
@@ -240,6 +242,7 @@ TRANSFER_KINDS: dict[str, str] = {
 API_ROUTERS: list[str] = [
     "evalhub.traffic.api.router",
     "judges.api.router",
+    "calibration.agreement.api.router",
 ]
 RUBRIC_NAMES = "judges.rubrics.selectors.rubric_names"
 APPLY_SECTIONS: dict[str, str] = {

@@ -10,6 +10,8 @@ FEATURES: list[str] = [
     "calibration.explorer",
     "evalhub.alerts",
     "calibration.agreement",
+    "calibration.panels",
+    "calibration.experiments",
     "calibration.labelling",
     "evalhub.metrics",
     "judges.sampling",

@@ -2,19 +2,22 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, time, timedelta
 
 import numpy as np
+from django.utils import timezone
 from numpy.typing import NDArray
 
 from calibration.agreement.labelled import LabelledSet, labelled_set
 from evalhub.stats.estimate import Estimate, Floats
 from evalhub.stats.means import corrected_mean, effective_size, mean_and_variance, share_interval
 from evalhub.stats.scales import Scale
+from judges.drift.scores import Scores, daily_scores
 from judges.models import RubricVersion
 
 FEWEST_LABELS = 30
 MOST_QUEUES = 5
+RECENT_DAYS = 30
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,21 @@ class Corrected:
     """On the scale that people label: bands 1 to 4 for a 0-1 rubric."""
     pass_rate: Estimate
     """The share that people would not call low."""
+
+
+def recent_corrected(version: RubricVersion, tenants: Sequence[str] | None = None) -> Corrected | None:
+    """For all traffic of the last 30 days, from the rollups. None without enough labels, and for pairs."""
+    today = timezone.localdate()
+    first = today - timedelta(days=RECENT_DAYS - 1)
+    judged = Scores.of(daily_scores(version, first, today, tenants).values()).sample
+    if judged.mean is None or judged.margin is None or not version.scale.low_labels:
+        return None
+    since = timezone.make_aware(datetime.combine(first, time.min))
+    labelled = sampled_labels(version, since=since, tenants=tenants)
+    recent = version.verdicts.filter(item__in=labelled.item_ids.tolist(), timestamp__gte=since, weight__gt=0)
+    labelled = labelled.where(np.isin(labelled.item_ids, list(recent.values_list("item_id", flat=True))))
+    scores, variance = labelled.scores(version), (judged.margin / 1.96) ** 2
+    return correct(version.scale, labelled, scores, judged_mean=judged.mean, judged_variance=variance)
 
 
 def sampled_labels(

@@ -1,7 +1,7 @@
 """The labelled items that κ is computed on: one human value for each, with its weight."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -12,8 +12,8 @@ from calibration.models import Label, Queue, Stratum
 from calibration.split import is_held_out
 from evalhub.stats.estimate import Flags, Floats
 from evalhub.stats.raters import consensus
-from judges.models import Judge, Rubric, RubricVersion, Verdict
-from judges.models.run import Status
+from judges.models import Judge, Rubric, RubricVersion, Status, Verdict
+from judges.runs.panel import judge_scores
 
 SAMPLED_STRATA = (Stratum.DISPUTED, Stratum.LOW, Stratum.AUDIT)
 MINIMUM_PER_STRATUM = 10
@@ -78,11 +78,9 @@ class LabelledSet:
         item_ids = self.item_ids.tolist()
         if judge is None:
             verdicts = Verdict.objects.filter(version=version, item_id__in=item_ids, status=Status.SCORED)
-            found = dict(verdicts.values_list("item_id", "score"))
+            found: Mapping[int, float | None] = dict(verdicts.values_list("item_id", "score"))
         else:
-            from judges.runs.panel import judge_scores
-
-            found = dict(judge_scores(version, judge, item_ids))
+            found = judge_scores(version, judge, item_ids)
         return np.array([found.get(item_id) for item_id in item_ids], dtype=float)
 
 

@@ -1,0 +1,76 @@
+"""Agreement, for other programs to read."""
+
+from datetime import date
+from typing import Any
+
+from django.http import Http404
+from ninja import Field, Query, Router, Schema
+
+from calibration.agreement.scope import report_named
+from calibration.agreement.summary import summary_json
+from evalhub.api.auth import READ, TokenRequest
+from evalhub.core.errors import UserError
+from evalhub.stats.diagnosis import Finding
+from evalhub.stats.estimate import Estimate
+from evalhub.stats.judge_agreement import State
+from judges.rubrics.selectors import rubric_named
+
+router = Router(auth=READ, tags=["Read"])
+
+
+class AgreementFilter(Schema):
+    rubric: str
+    prompt_version: str | None = Field(None, description="The default is the active version.")
+    judge: str | None = Field(None, description="The default is the joint verdict of the version's judges.")
+    week: str | None = Field(None, description='A day in a queue\'s week, or "all". The default is the latest queue.')
+
+
+class HumansOut(Schema):
+    fleiss: float | None
+    alpha: float | None
+    n: int = Field(description="Items with two or more labels.")
+
+
+class DiagnosisOut(Schema):
+    sentence: str
+    findings: list[Finding]
+
+
+class AgreementOut(Schema):
+    rubric: str
+    prompt_version: str
+    judge: str | None
+    week: date | None
+    n: int
+    weighted: bool
+    state: State
+    reason: str
+    statistic: str = Field(description="The κ that the state rests on.")
+    threshold: float
+    exact: Estimate
+    within_one: Estimate
+    same_side: Estimate
+    kappa: Estimate
+    kappa_quadratic: Estimate
+    spearman: Estimate
+    unweighted: float | None = Field(description="The state's κ without the queue's weights.")
+    more_labels: int | None
+    left_out: dict[str, int]
+    humans: HumansOut
+    diagnosis: DiagnosisOut
+
+
+@router.get("/agreement", response=AgreementOut)
+def read_agreement(request: TokenRequest, wanted: Query[AgreementFilter]) -> dict[str, Any]:
+    """How far the judge agrees with people. It is what `evalhub agreement --json` prints."""
+    try:
+        report = report_named(
+            rubric_named(wanted.rubric),
+            week=wanted.week,
+            version=wanted.prompt_version,
+            judge=wanted.judge,
+            tenants=request.auth.tenants,
+        )
+    except UserError as error:
+        raise Http404(str(error)) from error
+    return summary_json(report)
