@@ -27,3 +27,13 @@ def family_of(model_name: str) -> str:
     """The family, or "" when the name does not tell. A host's prefix, as in `openai/my-model`, is not a clue."""
     name = model_name.lower().rsplit("/", 1)[-1]
     return next((family for family, pattern in _PATTERNS.items() if pattern.search(name)), "")
+
+
+def is_own_family(model_name: str, *, judge_model: str, family: str = "") -> bool:
+    """`family` is the judge's, where an admin has named it."""
+    name, own = model_name.lower(), judge_family(judge_model, family)
+    return bool(name and own) and (own == family_of(name) or name.startswith(own) or name == judge_model.lower())
+
+
+def judge_family(judge_model: str, family: str = "") -> str:
+    return family.lower() or family_of(judge_model) or judge_model.lower()

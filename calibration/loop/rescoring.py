@@ -25,6 +25,7 @@ State = Rescoring.State
 UNFINISHED = (State.AWAITING_APPROVAL, State.RUNNING)
 
 CHUNK = 2000
+BATCHED_BACKLOG = 100_000  # A batch may take a day, so many must be out at once.
 # Without prices the cap can't be checked, so the number of calls is capped instead.
 MOST_UNPRICED_CALLS = 20_000
 
@@ -47,7 +48,7 @@ def estimate_rescoring(version: RubricVersion) -> Estimate:
     unjudged = samples.filter(~Exists(_judgments(version).filter(item=OuterRef("item"))))
     fresh = unjudged.count()
     typical = Item.objects.filter(pk__in=list(unjudged.order_by("-timestamp").values_list("item", flat=True)[:50]))
-    each = cost_per_item(version, list(typical))
+    each = cost_per_item(version, list(typical), purpose=Purpose.RESCORING)
     calls, cost = fresh * calls_per_item(version), None if each is None else fresh * each
     over_cap = ""
     if cost is not None and cost > rubric.rescore_cap:
@@ -125,7 +126,10 @@ def advance_rescorings() -> None:
 @transaction.atomic
 def _feed(pk: int) -> bool:
     rescoring = Rescoring.objects.select_for_update(skip_locked=True).filter(pk=pk, state=State.RUNNING).first()
-    if rescoring is None or (waiting := pending_judgments(rescoring)[:CHUNK].count()) >= CHUNK:
+    if rescoring is None:
+        return False
+    backlog = BATCHED_BACKLOG if rescoring.version.judges.filter(batch_rescoring=True).exists() else CHUNK
+    if (waiting := pending_judgments(rescoring)[:backlog].count()) >= backlog:
         return False
     samples = _covered(rescoring).filter(pk__gt=rescoring.after_sample).order_by("pk")
     if chunk := list(samples.values_list("pk", "item")[:CHUNK]):

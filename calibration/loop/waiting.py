@@ -10,6 +10,8 @@ from calibration.loop.rescoring import State, advance_rescorings, items_done, pe
 from calibration.loop.stages import advance
 from calibration.models import Cycle, Rescoring
 from evalhub.core.errors import UserError
+from judges.batches.lifecycle import advance_batches
+from judges.batches.parking import PARKED
 from judges.models import Judgment, Status
 from judges.runs.verdicts import STALLED
 from judges.runs.worker import judge_until_done, retry_now, why_stalled
@@ -18,6 +20,7 @@ Report = Callable[[str, int, int], object]
 """Told what is being done, how much of it is done, and how much there is."""
 
 PAUSE_SECONDS = 0.1
+BATCH_PAUSE_SECONDS = 2
 
 
 def run_cycle(cycle: Cycle, report: Report = lambda *_: None) -> None:
@@ -50,7 +53,10 @@ def run_rescoring(rescoring: Rescoring, report: Report = lambda *_: None) -> Non
         if rescoring.state != State.RUNNING:
             return
         judge_until_done(judgments, lambda _: report("Rescoring", items_done(rescoring), rescoring.total))
-        time.sleep(PAUSE_SECONDS)
+        if in_batches := judgments.filter(due_at=PARKED).exists():
+            report("Waiting for the provider's batches", items_done(rescoring), rescoring.total)
+            advance_batches()
+        time.sleep(BATCH_PAUSE_SECONDS if in_batches else PAUSE_SECONDS)
 
 
 def _stall(judgments: QuerySet[Judgment]) -> str:

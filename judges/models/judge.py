@@ -26,6 +26,8 @@ class Judge(models.Model):
     options = models.JSONField(default=dict, blank=True, help_text="Passed on to the provider.")
     input_price = models.FloatField(null=True, blank=True, help_text="Dollars per million tokens.")
     output_price = models.FloatField(null=True, blank=True, help_text="Dollars per million tokens.")
+    cached_input_price = models.FloatField(null=True, blank=True, help_text="Empty: a tenth of the input price.")
+    batch_rescoring = models.BooleanField(default=False, db_default=False, help_text="Half price, within a day.")
     concurrency = models.PositiveIntegerField(default=16, help_text="Calls in flight, over all workers.")
     requests_per_minute = models.PositiveIntegerField(null=True, blank=True)
 

@@ -163,6 +163,8 @@ class JudgeCall(models.Model):
     cache_read_tokens = models.PositiveIntegerField(default=0)
     cache_write_tokens = models.PositiveIntegerField(default=0)
     cost = models.FloatField(null=True, help_text="Dollars. Empty where the judge has no prices.")
+    cache_saving = models.FloatField(default=0, db_default=0, help_text="Dollars, net of the surcharge on writes.")
+    batched = models.BooleanField(default=False, db_default=False)
     latency_ms = models.PositiveIntegerField(null=True)
     created_at = models.DateTimeField(default=timezone.now, db_index=True)
 

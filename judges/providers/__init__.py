@@ -5,9 +5,20 @@ from importlib import import_module
 
 from judges.providers.types import Endpoint, Prompt, ProviderError, Reply, Usage
 
-__all__ = ["SDK_PROVIDERS", "Endpoint", "Prompt", "ProviderError", "Reply", "Usage", "complete", "register"]
+__all__ = [
+    "BATCH_PROVIDERS",
+    "SDK_PROVIDERS",
+    "Endpoint",
+    "Prompt",
+    "ProviderError",
+    "Reply",
+    "Usage",
+    "complete",
+    "register",
+]
 
 SDK_PROVIDERS = ("anthropic", "gemini", "openai")
+BATCH_PROVIDERS = ("anthropic", "gemini")
 _registered: dict[str, Callable[..., Reply]] = {}
 
 

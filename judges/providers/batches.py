@@ -7,8 +7,6 @@ from types import ModuleType
 from judges.providers.failures import explained
 from judges.providers.types import Endpoint, Requests, Results
 
-BATCH_PROVIDERS = ("anthropic", "gemini")
-
 
 def submit(endpoint: Endpoint, requests: Requests, *, name: str) -> str:
     """Returns the provider's id for the batch."""

@@ -11,7 +11,7 @@ from evalhub.accounts.audit import audit
 from evalhub.core.errors import UserError, explain
 from judges.models import Judge, Provider, Purpose, Rubric, RubricVersion, Status
 from judges.models.rubric import all_repairs
-from judges.providers import SDK_PROVIDERS
+from judges.providers import BATCH_PROVIDERS, SDK_PROVIDERS
 from judges.providers.options import check_options
 from judges.rubrics.selectors import judge_named
 from judges.rubrics.versions import activate, create_version
@@ -47,6 +47,8 @@ class JudgeConfig(Config):
     options: dict[str, Any] = {}
     input_price: Dollars | None = None
     output_price: Dollars | None = None
+    cached_input_price: Dollars | None = None
+    batch_rescoring: bool = False
     concurrency: int = Field(16, ge=1, le=10_000)
     requests_per_minute: Count | None = None
 
@@ -80,6 +82,8 @@ class JudgeConfig(Config):
             raise ValueError("needs a model")
         if (self.input_price is None) != (self.output_price is None):
             raise ValueError("needs both input_price and output_price, or neither")
+        if self.batch_rescoring and self.provider not in BATCH_PROVIDERS:
+            raise ValueError(f"batch_rescoring is for {' and '.join(BATCH_PROVIDERS)} only")
         check_options(self.provider, self.options)
         return self
 

@@ -12,7 +12,7 @@ from evalhub.transfer.cells import text as storable
 from judges.models import FixedPrompt, Judge, JudgeCall, Ordering, RubricVersion
 from judges.prompts import Subject
 from judges.providers import Prompt, Reply
-from judges.runs.cost import cost_of
+from judges.runs.cost import cache_saving, cost_of
 from judges.runs.grading import Attempt, Grader
 from judges.runs.length import normalise
 
@@ -59,7 +59,9 @@ def _row(call: Call, digests: dict[str, str]) -> JudgeCall:
         output_tokens=reply.usage.output,
         cache_read_tokens=reply.usage.cache_read,
         cache_write_tokens=reply.usage.cache_write,
-        cost=cost_of(call.judge, reply.usage),
+        cost=cost_of(call.judge, reply.usage, batched=attempt.batched),
+        cache_saving=cache_saving(call.judge, reply.usage, batched=attempt.batched),
+        batched=attempt.batched,
         latency_ms=attempt.latency_ms,
     )
 

@@ -5,23 +5,35 @@ from statistics import fmean
 
 from evalhub.traffic.models import Item
 from evalhub.traffic.tokens import estimate_tokens
-from judges.models import Judge, RubricVersion
+from judges.batches.parking import goes_in_batches
+from judges.models import Judge, Purpose, RubricVersion
 from judges.providers import Usage
 from judges.rubrics.versions import live_judges
 from judges.runs.grading import Grader, subject_of
 from judges.runs.panel import orderings_of
 
 CACHE_READ_SHARE, CACHE_WRITE_SHARE = 0.1, 1.25
+BATCH_PRICE_SHARE = 0.5
 ASSUMED_REPLY_TOKENS = 400
 
 
-def cost_of(judge: Judge, usage: Usage) -> float | None:
+def cost_of(judge: Judge, usage: Usage, *, batched: bool = False) -> float | None:
     if not judge.writes:
         return 0.0 if judge.is_live else None
     if judge.input_price is None or judge.output_price is None:
         return None
-    read = usage.input + usage.cache_read * CACHE_READ_SHARE + usage.cache_write * CACHE_WRITE_SHARE
-    return (read * judge.input_price + usage.output * judge.output_price) / 1e6
+    cached_price = (
+        judge.input_price * CACHE_READ_SHARE if judge.cached_input_price is None else judge.cached_input_price
+    )
+    fresh = (usage.input + usage.cache_write * CACHE_WRITE_SHARE) * judge.input_price
+    dollars = (fresh + usage.cache_read * cached_price + usage.output * judge.output_price) / 1e6
+    return dollars * BATCH_PRICE_SHARE if batched else dollars
+
+
+def cache_saving(judge: Judge, usage: Usage, *, batched: bool = False) -> float:
+    """What the call would have cost with nothing cached, less what it did cost."""
+    uncached = Usage(usage.input + usage.cache_read + usage.cache_write, usage.output)
+    return (cost_of(judge, uncached, batched=batched) or 0) - (cost_of(judge, usage, batched=batched) or 0)
 
 
 def calls_per_item(version: RubricVersion) -> int:
@@ -29,19 +41,26 @@ def calls_per_item(version: RubricVersion) -> int:
     return sum(judge.writes for judge in live_judges(version)) * len(orderings_of(version.scale))
 
 
-def cost_per_item(version: RubricVersion, typical: Sequence[Item]) -> float | None:
-    """From the prompts for some typical items and the length of each judge's recent replies. None without prices."""
+def cost_per_item(version: RubricVersion, typical: Sequence[Item], *, purpose: str = Purpose.LIVE) -> float | None:
+    """For every judge and order. None without prices."""
     total = 0.0
     for judge in live_judges(version):
-        if not (judge.writes and typical):
-            continue
-        grader = Grader(version, judge)
-        prompts = [grader.prompt_for(subject_of(item)) for item in typical]
-        replies = judge.calls.filter(raw_score__isnull=False).order_by("-id").values_list("output_tokens", flat=True)
-        reply_tokens = fmean([tokens for tokens in replies[:200] if tokens] or [ASSUMED_REPLY_TOKENS])
-        prompt_tokens = fmean(estimate_tokens(prompt.fixed) + estimate_tokens(prompt.variable) for prompt in prompts)
-        cost = cost_of(judge, Usage(round(prompt_tokens), round(reply_tokens)))
+        cost = cost_per_call(version, judge, typical, batched=goes_in_batches(version, judge, purpose))
         if cost is None:
             return None
         total += cost * len(orderings_of(version.scale))
     return total
+
+
+def cost_per_call(
+    version: RubricVersion, judge: Judge, typical: Sequence[Item], *, batched: bool = False
+) -> float | None:
+    """From the prompts for some typical items and the length of the judge's recent replies. None without prices."""
+    if not (judge.writes and typical):
+        return 0.0
+    grader = Grader(version, judge)
+    prompts = [grader.prompt_for(subject_of(item)) for item in typical]
+    replies = judge.calls.filter(raw_score__isnull=False).order_by("-id").values_list("output_tokens", flat=True)
+    reply_tokens = fmean([tokens for tokens in replies[:200] if tokens] or [ASSUMED_REPLY_TOKENS])
+    prompt_tokens = fmean(estimate_tokens(prompt.fixed) + estimate_tokens(prompt.variable) for prompt in prompts)
+    return cost_of(judge, Usage(round(prompt_tokens), round(reply_tokens)), batched=batched)

@@ -31,6 +31,7 @@ class Attempt:
     latency_ms: int | None = None
     scores: Mapping[str, float] = field(default_factory=dict)
     """By method, all that a RAG judge's reply holds."""
+    batched: bool = False
 
     @property
     def was_cut_off(self) -> bool:
@@ -61,14 +62,19 @@ def endpoint_of(judge: Judge) -> Endpoint:
     )
 
 
+def attempt_of(prompt: Prompt, outcome: Reply | ProviderError) -> Attempt:
+    if isinstance(outcome, ProviderError):
+        return Attempt(prompt, error=outcome, problem=outcome.message)
+    return Attempt(prompt, outcome, problem=_UNFINISHED.get(outcome.finish, ""))
+
+
 def ask(judge: Judge, prompt: Prompt, *, max_tokens: int) -> Attempt:
     """Send a prompt. The attempt has a `problem` unless a whole reply came back."""
     started = time.monotonic()
     try:
-        reply = complete(endpoint_of(judge), prompt, max_tokens=max_tokens)
-        attempt = Attempt(prompt, reply, problem=_UNFINISHED.get(reply.finish, ""))
+        attempt = attempt_of(prompt, complete(endpoint_of(judge), prompt, max_tokens=max_tokens))
     except ProviderError as error:
-        attempt = Attempt(prompt, error=error, problem=error.message)
+        attempt = attempt_of(prompt, error)
     return replace(attempt, latency_ms=round((time.monotonic() - started) * 1000))
 
 

@@ -5,10 +5,12 @@ from typing import Any
 
 from django.db import connection, transaction
 from django.db.models import Exists, OuterRef
+from django.utils import timezone
 
 from evalhub.core.chores import wake
 from evalhub.traffic.models import Item
-from judges.families import family_of
+from judges.batches.parking import PARKED, goes_in_batches
+from judges.families import is_own_family, judge_family
 from judges.models import Judge, Judgment, Purpose, Rubric, RubricVersion, Status, Verdict
 from judges.rag.asking import lacking_reference
 from judges.rubrics.versions import live_judges
@@ -111,6 +113,7 @@ def _open_judgments(version: RubricVersion, judges: list[Judge], item_ids: list[
             purpose=purpose,
             priority=PRIORITIES.get(purpose, 0),
             reason=(reason := no_reference.get(item.pk) or reason_to_skip(version.rubric, judge, item)),
+            due_at=PARKED if goes_in_batches(version, judge, purpose) else timezone.now(),
             status=Status.SKIPPED if reason else Status.PENDING,
         )
         for item in items.values_list("pk", "model", "model_b", "text_removed", named=True)
@@ -126,10 +129,9 @@ def reason_to_skip(rubric: Rubric, judge: Judge, item: Any) -> str:
     if item.text_removed:
         return "The item's text is no longer kept."
     if judge.writes and not rubric.judge_own_family:
-        family = judge.family.lower() or family_of(judge.model) or judge.model.lower()
-        for model in filter(None, (item.model, item.model_b)):
-            name = model.lower()
-            if family == family_of(name) or name.startswith(family) or name == judge.model.lower():
+        for model in (item.model, item.model_b):
+            if is_own_family(model, judge_model=judge.model, family=judge.family):
+                family = judge_family(judge.model, judge.family)
                 return f"Skipped, because {model} is of the judge's own family ({family})."
     return ""
 

@@ -12,6 +12,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from evalhub.core.chores import chore, release_connection
+from judges.batches.parking import PARKED
 from judges.models import Judge, Judgment, RubricVersion, Status
 from judges.runs import leases, pauses
 from judges.runs.grading import Grader, subject_of
@@ -100,12 +101,12 @@ def retry_now(judgments: QuerySet[Judgment]) -> None:
     pending = judgments.filter(status=Status.PENDING)
     for judge in Judge.objects.filter(pk__in=pending.values("judge")).exclude(pause_reason=""):
         pauses.resume(judge)
-    pending.filter(STALLED).update(failures=0, due_at=timezone.now())
+    pending.filter(STALLED, due_at__lt=PARKED).update(failures=0, due_at=timezone.now())
 
 
 def judge_until_done(judgments: QuerySet[Judgment], report: Callable[[int], object] = lambda waiting: None) -> None:
     """Work in this process, beside any workers, until each of `judgments` is decided or has stalled."""
-    waiting = judgments.filter(status=Status.PENDING).exclude(STALLED)
+    waiting = judgments.filter(status=Status.PENDING, due_at__lt=PARKED).exclude(STALLED)
     checked_at = 0.0
 
     def check() -> None:

@@ -1,0 +1,105 @@
+"""The bias check of a promotion: the candidate and the incumbent meet the same probes on the same few items."""
+
+from collections import defaultdict
+from datetime import timedelta
+from statistics import fmean
+
+from django.db import transaction
+from django.utils import timezone
+
+from calibration.bias.audits import run_audit, start_audit
+from calibration.bias.findings import BIASES, Observation, mean_of, ruler_for
+from calibration.bias.models import Audit
+from calibration.bias.observations import Evidence
+from calibration.bias.planning import priced, probes_for, unseen_items
+from judges.models import RubricVersion
+from judges.runs.requests import reason_to_skip
+
+ITEMS = 24
+REUSED_FOR = timedelta(days=1)
+
+
+def worsened_biases(candidate: RubricVersion, incumbent: RubricVersion) -> list[str]:
+    """A sentence for each bias that got clearly worse. Asking again within a day makes no further call.
+
+    Call it outside a transaction: each judge of each version gets 7 probes (8 for pairs) on each of 24 items.
+    """
+    new, old = _audits(candidate, incumbent)
+    run_audit(old)
+    if candidate.asked_as_id == incumbent.asked_as_id:
+        _share_probes(old, new)
+    run_audit(new)
+    if unfinished := next((audit for audit in (new, old) if audit.state != Audit.State.DONE), None):
+        return [f"The bias check of {unfinished.version} did not finish. {unfinished.error}".strip()]
+    panels = [[Evidence(audit, judge) for judge in audit.judges.all()] for audit in (new, old)]
+    return [sentence for bias in BIASES if (sentence := _worsening(bias, candidate, *panels))]
+
+
+@transaction.atomic
+def _audits(candidate: RubricVersion, incumbent: RubricVersion) -> list[Audit]:
+    earlier = list(Audit.objects.filter(promotion_of=candidate, created_at__gt=timezone.now() - REUSED_FOR)[:2])
+    usable = [audit for audit in earlier if audit.state in (Audit.State.RUNNING, Audit.State.DONE)]
+    if [audit.version_id for audit in usable] == [candidate.pk, incumbent.pk]:
+        return usable
+    panels = {version: list(version.judges.all()) for version in (incumbent, candidate)}
+    live = {version: [judge for judge in judges if judge.is_live] for version, judges in panels.items()}
+    items = [
+        item
+        for item in unseen_items([candidate, incumbent], seed=candidate.pk)
+        if all(any(not reason_to_skip(candidate.rubric, judge, item) for judge in judges) for judges in live.values())
+    ][:ITEMS]
+    audits = []
+    for version, judges in panels.items():
+        probes = [
+            probe
+            for judge in live[version]
+            for probe in probes_for(version, judge, items)
+            if not reason_to_skip(version.rubric, judge, next(item for item in items if item.pk == probe.item_id))
+        ]
+        audits.append(start_audit(priced(version, judges, probes), actor="EvalHub", here=True, promotion_of=candidate))
+    return audits[::-1]
+
+
+def _share_probes(source: Audit, target: Audit) -> None:
+    """A score map asks the judges nothing new, so the incumbent's replies serve both."""
+    scored = {(probe.judge_id, probe.item_id, probe.variant): probe for probe in source.probes.all()}
+    probes = list(target.probes.all())
+    for probe in probes:
+        if twin := scored.get((probe.judge_id, probe.item_id, probe.variant)):
+            probe.status, probe.score = twin.status, twin.score
+    target.probes.bulk_update(probes, ["status", "score"])
+
+
+def _worsening(bias: str, candidate: RubricVersion, new: list[Evidence], old: list[Evidence]) -> str:
+    """Clearly worse: past the tolerance, by more than the tolerance, with a paired interval above zero."""
+    ruler = ruler_for(bias, candidate.scale)
+    after, before = _by_item(bias, new), _by_item(bias, old)
+    shared = after.keys() & before.keys()
+    if not shared:
+        return ""
+    now, then = (fmean(values[item] for item in shared) - ruler.fair for values in (after, before))
+    sign_now, sign_then = (-1 if BIASES[bias].two_sided and size < 0 else 1 for size in (now, then))
+    changes = {
+        item: Observation(
+            before[item], after[item], sign_now * (after[item] - ruler.fair) - sign_then * (before[item] - ruler.fair)
+        )
+        for item in shared
+    }
+    change = mean_of(changes, ruler.step)
+    if change.value is None or change.low is None or change.low <= 0:
+        return ""
+    if min(change.value, sign_now * now) <= ruler.tolerance:
+        return ""
+    figures = f"from {ruler.show(then + ruler.fair)} to {ruler.show(now + ruler.fair)}"
+    name = "Instability" if bias == "stability" else f"{BIASES[bias].title} bias"
+    return f"{name} went {figures} on {len(shared)} items."
+
+
+def _by_item(bias: str, panel: list[Evidence]) -> dict[int, float]:
+    """The mean over the panel, since the two versions may have different judges."""
+    values = defaultdict(list)
+    for evidence in panel:
+        observed = evidence.favour_to_own_family() if bias == "self_enhancement" else evidence.observations(bias)
+        for item_id, observation in observed.items():
+            values[item_id].append(observation.value)
+    return {item_id: fmean(seen) for item_id, seen in values.items()}

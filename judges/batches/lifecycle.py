@@ -1,0 +1,192 @@
+"""Sending parked judgments in batches and storing the replies, without ever paying twice for one."""
+
+import json
+from contextlib import suppress
+from dataclasses import replace
+from datetime import timedelta
+
+from django.db import transaction
+from django.db.models import F, QuerySet
+from django.utils import timezone
+
+from evalhub.core.chores import chore, release_connection
+from judges.batches.models import Batch, BatchRequest
+from judges.batches.parking import PARKED
+from judges.models import Judge, Judgment, Purpose, RubricVersion, Status
+from judges.providers import BATCH_PROVIDERS, ProviderError, batches
+from judges.providers.types import Requests, Results
+from judges.runs.calls import Call, record_calls
+from judges.runs.grading import Attempt, Grader, attempt_of, endpoint_of, subject_of
+from judges.runs.results import Graded, store
+
+MAX_REQUESTS = 2000
+MAX_BYTES = 16_000_000  # Gemini takes 20 MB inline.
+BATCHES_PER_TURN = 10
+POLL = timedelta(minutes=1)
+# How long a submission that went unanswered is given to show up at the provider.
+RECEIPT_WAIT = timedelta(minutes=5)
+CLOCK_SKEW = timedelta(minutes=10)
+# Past either provider's expiry. Only then is a batch that can't be read given up.
+LOST_AFTER = timedelta(days=3)
+
+
+@chore(seconds=30, queue="slow")
+def advance_batches() -> None:
+    now = timezone.now()
+    for batch in Batch.objects.filter(ended_at=None, due_at__lte=now).select_related("judge", "version__rubric"):
+        if Batch.objects.filter(pk=batch.pk, due_at=batch.due_at).update(due_at=timezone.now() + POLL):
+            _follow(batch)
+    for judge in Judge.objects.filter(provider__in=BATCH_PROVIDERS, batch_rescoring=True):
+        if judge.pause_reason:
+            _release_one(judge)
+            continue
+        for _ in range(BATCHES_PER_TURN):
+            if not _send_one(judge):
+                break
+    _release_ineligible()
+
+
+def _parked(judge: Judge) -> QuerySet[Judgment]:
+    return Judgment.objects.filter(judge=judge, status=Status.PENDING, due_at=PARKED, batch_request=None)
+
+
+def _release_one(judge: Judge) -> None:
+    """Only an ordinary call can end a pause, so a paused judge needs one to try."""
+    if not judge.judgments.filter(status=Status.PENDING, due_at__lt=PARKED).exists():
+        Judgment.objects.filter(pk__in=_parked(judge).values("pk")[:1]).update(due_at=timezone.now())
+
+
+def _release_ineligible() -> None:
+    """Back to the workers goes whatever is now needed sooner, has lost its text, or whose judge left off batching."""
+    for judge in Judge.objects.all():
+        parked = _parked(judge)
+        if judge.batch_rescoring and judge.provider in BATCH_PROVIDERS:
+            parked = parked.exclude(purpose=Purpose.RESCORING, item__text_removed=False)
+        parked.update(due_at=timezone.now())
+
+
+def _send_one(judge: Judge) -> bool:
+    if Batch.objects.filter(judge=judge, ended_at=None, remote_id="").exists():
+        return False  # One unanswered submission at a time, or an outage would pile them up.
+    if (packed := _pack(judge)) is None:
+        return False
+    batch, asks = packed
+    release_connection()
+    try:
+        remote_id = batches.submit(endpoint_of(judge), asks, name=batch.name)
+    except ProviderError as error:
+        Batch.objects.filter(pk=batch.pk).update(error=error.message)
+        if error.kind != "transient":  # Refused outright. Ordinary calls will either work or pause the judge.
+            _end(batch, {}, batch_again=False)
+        return False
+    Batch.objects.filter(pk=batch.pk).update(remote_id=remote_id, due_at=timezone.now() + POLL)
+    return True
+
+
+@transaction.atomic
+def _pack(judge: Judge) -> tuple[Batch, Requests] | None:
+    waiting = _parked(judge).filter(purpose=Purpose.RESCORING, item__text_removed=False)
+    if (version_id := waiting.values_list("version", flat=True).first()) is None:
+        return None
+    grader = Grader(RubricVersion.objects.get(pk=version_id), judge)
+    locked = waiting.filter(version=version_id).select_for_update(skip_locked=True, no_key=True, of=["self"])
+    prompts, size = {}, 0
+    for judgment in locked.select_related("item")[:MAX_REQUESTS]:
+        prompt = grader.prompt_for(subject_of(judgment.item), judgment.ordering)
+        size += len(json.dumps([prompt.fixed, prompt.variable])) + 500
+        if prompts and size > MAX_BYTES:
+            break
+        prompts[judgment] = prompt
+    if not prompts:
+        return None
+    due_at = timezone.now() + RECEIPT_WAIT + timedelta(seconds=2 * judge.timeout)
+    batch = Batch.objects.create(judge=judge, version=grader.version, size=len(prompts), due_at=due_at)
+    requests = BatchRequest.objects.bulk_create(
+        BatchRequest(batch=batch, judgment=judgment, item_id=judgment.item_id, ordering=judgment.ordering)
+        for judgment in prompts
+    )
+    return batch, {r.key: (prompt, judge.max_tokens) for r, prompt in zip(requests, prompts.values(), strict=True)}
+
+
+def _follow(batch: Batch) -> None:
+    this = Batch.objects.filter(pk=batch.pk)
+    try:
+        if batch.remote_id:
+            _poll(batch)
+            this.update(error="")
+        else:
+            _look_for(batch)
+    except ProviderError as error:
+        this.update(error=error.message)
+        if error.kind != "transient" and timezone.now() - batch.created_at > LOST_AFTER:
+            _end(batch, {}, batch_again=False)
+
+
+def _poll(batch: Batch) -> None:
+    endpoint, wanted = endpoint_of(batch.judge), batch.requests.filter(judgment__status=Status.PENDING).exists()
+    release_connection()
+    if (results := batches.results(endpoint, batch.remote_id)) is not None:
+        _end(batch, results)
+    elif not wanted and not batch.cancelled:
+        with suppress(ProviderError):  # It may have just ended. The next poll tells.
+            batches.cancel(endpoint, batch.remote_id)
+            Batch.objects.filter(pk=batch.pk).update(cancelled=True)
+
+
+def _look_for(batch: Batch) -> None:
+    """The receipt was lost. Nothing is sent again until every batch that could be this one has proved not to be."""
+    endpoint = endpoint_of(batch.judge)
+    known = Batch.objects.filter(created_at__gte=batch.created_at - LOST_AFTER, judge__base_url=batch.judge.base_url)
+    not_it = {*batch.ruled_out, *known.values_list("remote_id", flat=True)}
+    release_connection()
+    undecided = False
+    for remote_id in batches.lookalikes(
+        endpoint, name=batch.name, size=batch.size, since=batch.created_at - CLOCK_SKEW
+    ):
+        if remote_id in not_it:
+            continue
+        if (results := batches.results(endpoint, remote_id)) is None:
+            undecided = True
+        elif any(key.startswith(batch.name) for key in results):
+            Batch.objects.filter(pk=batch.pk).update(remote_id=remote_id, error="")
+            return _end(batch, results)
+        else:
+            batch.ruled_out.append(remote_id)
+            batch.save(update_fields=["ruled_out"])
+    return None if undecided else _end(batch, {})
+
+
+@transaction.atomic
+def _end(batch: Batch, results: Results, *, batch_again: bool = True) -> None:
+    """Replies are stored as any others. What expired gets one more batch, and after that an ordinary call."""
+    if not Batch.objects.filter(pk=batch.pk, ended_at=None).update(
+        ended_at=timezone.now(), answered=sum(not isinstance(result, ProviderError) for result in results.values())
+    ):
+        return
+    grader = Grader(batch.version, batch.judge)
+    graded, withdrawn, unanswered = [], [], []
+    for request in batch.requests.select_related("item", "judgment"):
+        if request.key not in results:
+            unanswered.append(request.judgment_id)
+            continue
+        attempt = _attempt(grader, request, results)
+        if request.judgment:
+            request.judgment.item = request.item
+            graded.append(Graded(request.judgment, grader, attempt))
+        elif not request.item.text_removed:
+            withdrawn.append(
+                Call(attempt, batch.judge, Purpose.RESCORING, batch.version, request.item, request.ordering)
+            )
+    out = Judgment.objects.filter(batch_request__batch=batch, status=Status.PENDING)
+    again = list(out.filter(pk__in=unanswered, failures=0).values_list("pk", flat=True)) if batch_again else []
+    out.exclude(pk__in=again).update(due_at=timezone.now())
+    out.filter(pk__in=again).update(failures=F("failures") + 1)
+    batch.requests.all().delete()
+    record_calls(withdrawn)
+    store(graded)
+
+
+def _attempt(grader: Grader, request: BatchRequest, results: Results) -> Attempt:
+    subject = subject_of(request.item)
+    attempt = attempt_of(grader.prompt_for(subject, request.ordering), results[request.key])
+    return grader.read(replace(attempt, batched=True), subject, request.ordering)

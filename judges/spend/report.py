@@ -1,0 +1,78 @@
+"""What was spent, read from the rollup alone."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import date, datetime, time, timedelta
+from typing import Any
+
+from django.db.models import QuerySet, Sum
+from django.db.models.functions import TruncDate
+from django.utils import timezone
+
+from evalhub.core.access import of_tenants
+from judges.models import Purpose
+from judges.spend.models import HourlySpend
+from judges.spend.rollup import TOKENS
+
+DIMENSIONS = {"judge": "judge__name", "rubric": "rubric__name", "tenant": "tenant", "purpose": "purpose"}
+LARGEST = 100
+_FIGURES = ("calls", "unpriced_calls", *TOKENS, "cost", "cache_saving", "batch_saving")
+
+
+@dataclass(frozen=True)
+class Spend:
+    name: str
+    calls: int
+    unpriced_calls: int
+    input_tokens: int
+    output_tokens: int
+    cache_read_tokens: int
+    cache_write_tokens: int
+    cost: float
+    cache_saving: float
+    batch_saving: float
+
+    @property
+    def prompt_tokens(self) -> int:
+        return self.input_tokens + self.cache_read_tokens + self.cache_write_tokens
+
+    @property
+    def cached_share(self) -> float | None:
+        return self.cache_read_tokens / self.prompt_tokens if self.prompt_tokens else None
+
+    @property
+    def known_cost(self) -> float | None:
+        """None where no call had a price, which must not read as free."""
+        return self.cost if self.calls > self.unpriced_calls else None
+
+
+@dataclass(frozen=True)
+class SpendReport:
+    total: Spend
+    by: dict[str, list[Spend]]
+    daily: dict[date, float]
+
+
+def spend_report(
+    *, days: int, tenants: Sequence[str] | None = None, only: Mapping[str, str] | None = None
+) -> SpendReport:
+    """Today and the days before it. `only` narrows it to one value of some dimensions."""
+    first = timezone.localdate() - timedelta(days=days - 1)
+    hours = HourlySpend.objects.filter(hour__gte=timezone.make_aware(datetime.combine(first, time.min)))
+    hours = of_tenants(hours.exclude(purpose=Purpose.IMPORTED), tenants)
+    hours = hours.filter(**{DIMENSIONS[dimension]: value for dimension, value in (only or {}).items()})
+    spent = dict(hours.values_list(TruncDate("hour")).annotate(Sum("cost")))
+    return SpendReport(
+        total=Spend("", *hours.aggregate(**_sums()).values()),
+        by={dimension: _split(hours, column) for dimension, column in DIMENSIONS.items()},
+        daily={(day := first + timedelta(days=offset)): spent.get(day, 0.0) for offset in range(days)},
+    )
+
+
+def _split(hours: QuerySet[HourlySpend], column: str) -> list[Spend]:
+    rows = hours.values_list(column).annotate(**_sums()).order_by("-all_cost", "-all_calls", column)[:LARGEST]
+    return [Spend(name or "", *figures) for name, *figures in rows]
+
+
+def _sums() -> dict[str, Any]:
+    return {f"all_{name}": Sum(name, default=0) for name in _FIGURES}

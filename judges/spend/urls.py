@@ -1,0 +1,5 @@
+from django.urls import path
+
+from judges.spend import views
+
+urlpatterns = [path("spend/", views.spend, name="spend")]
