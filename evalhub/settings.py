@@ -45,8 +45,11 @@ INSTALLED_APPS = [
     "judges.warehouse",
     "judges.sampling",
     "judges.drift",
+    "judges.batches",
+    "judges.spend",
     # Tier 2
     "calibration",
+    "calibration.bias",
     "calibration.queues",
     "calibration.labelling",
     "calibration.agreement",
@@ -221,6 +224,9 @@ CHORE_MODULES: list[str] = [
     "judges.sampling.watch",
     "judges.drift.rollups",
     "judges.drift.watch",
+    "judges.spend.rollup",
+    "judges.batches.lifecycle",
+    "calibration.bias.audits",
 ]
 POLICY_SECTIONS: dict[str, str] = {
     "queue": "calibration.queues.policy.QueuePolicy",
@@ -243,6 +249,7 @@ API_ROUTERS: list[str] = [
     "evalhub.traffic.api.router",
     "judges.api.router",
     "calibration.agreement.api.router",
+    "evalhub.alerts.api.router",
 ]
 RUBRIC_NAMES = "judges.rubrics.selectors.rubric_names"
 APPLY_SECTIONS: dict[str, str] = {

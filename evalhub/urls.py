@@ -16,6 +16,8 @@ FEATURES: list[str] = [
     "evalhub.metrics",
     "judges.sampling",
     "judges.drift",
+    "judges.spend",
+    "calibration.bias",
 ]
 
 urlpatterns = [path("", include(f"{feature}.urls")) for feature in FEATURES]
