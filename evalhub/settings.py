@@ -50,6 +50,7 @@ INSTALLED_APPS = [
     # Tier 2
     "calibration",
     "calibration.bias",
+    "calibration.manage",
     "calibration.queues",
     "calibration.labelling",
     "calibration.agreement",
@@ -214,6 +215,7 @@ CHORE_MODULES: list[str] = [
     "calibration.loop.rescoring",
     "calibration.loop.stages",
     "calibration.loop.weeks",
+    "calibration.manage.trials",
     "judges.runs.verdicts",
     "judges.runs.worker",
     "calibration.queues.chores",

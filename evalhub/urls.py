@@ -8,6 +8,7 @@ FEATURES: list[str] = [
     "calibration.loop",
     "evalhub.accounts",
     "calibration.explorer",
+    "calibration.manage",
     "evalhub.alerts",
     "calibration.agreement",
     "calibration.panels",

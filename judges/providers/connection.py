@@ -77,14 +77,22 @@ def key_for(endpoint: Endpoint) -> str:
     if not (key.isascii() and key.isprintable()):
         raise ProviderError(f"{variables[0]} holds characters that no key has. Copy it again.", "pause")
     if endpoint.typed_in_browser:
-        _check_key_belongs_to_host(endpoint)
+        check_key_belongs_to_host(endpoint)
     return key
 
 
-def _check_key_belongs_to_host(endpoint: Endpoint) -> None:
+def check_key_belongs_to_host(endpoint: Endpoint) -> None:
     """Otherwise anyone who can edit a judge could have any key in the environment sent to a server of theirs."""
-    if not endpoint.base_url:
+    if not endpoint.api_key_env:
         return
+    if not endpoint.base_url:
+        if endpoint.api_key_env in DEFAULT_KEY_VARIABLES.get(endpoint.provider, ()):
+            return
+        raise ProviderError(
+            f"{endpoint.api_key_env} is not sent to {endpoint.provider} until the operator sets the judge up with "
+            "`evalhub apply`. Leave the variable empty to use that provider's usual one.",
+            "pause",
+        )
     url, variable = httpx2.URL(endpoint.base_url), f"{endpoint.api_key_env}_URL"
     paired = httpx2.URL(os.environ.get(variable, ""))
     if (paired.scheme, paired.host, paired.port) != (url.scheme, url.host, url.port):

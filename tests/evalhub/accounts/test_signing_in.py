@@ -1,0 +1,118 @@
+import io
+import re
+from datetime import timedelta
+
+import pytest
+from axes.models import AccessAttempt
+from django.core.management import call_command
+from django.db.models import F
+from django.test import Client
+from django.urls import reverse
+
+from evalhub.accounts.invitations import invite
+from evalhub.accounts.models import AuditEntry, Invitation
+from tests.factories import make_user
+
+pytestmark = pytest.mark.django_db
+
+OLD, NEW = "the old long phrase", "the new long phrase"
+
+
+@pytest.fixture
+def person():
+    return make_user("viewer", password=OLD, email="person@example.com")
+
+
+def sign_in(person, password, **request):
+    """302 when it worked, 200 when the password is wrong and 429 when locked out."""
+    return Client().post(reverse("login"), {"username": person.username, "password": password}, **request).status_code
+
+
+def set_password(link):
+    client = Client()
+    form = client.get(link, follow=True)
+    client.post(form.request["PATH_INFO"], {"new_password1": NEW, "new_password2": NEW})
+    return form.context["validlink"]
+
+
+def test_five_wrong_passwords_lock_that_name_at_that_address_for_a_while(person):
+    assert [sign_in(person, "wrong") for _ in range(5)] == [200] * 4 + [429]
+    assert sign_in(person, OLD) == 429
+    assert sign_in(make_user(password=OLD), OLD) == 302
+    AccessAttempt.objects.update(attempt_time=F("attempt_time") - timedelta(minutes=16))
+    assert sign_in(person, OLD) == 302
+
+
+def test_behind_a_proxy_only_the_address_that_the_proxy_saw_counts(person, settings):
+    settings.PROXY_HOPS = 1
+    for claimed in range(5):
+        sign_in(person, "wrong", headers={"X-Forwarded-For": f"192.0.2.{claimed}, 198.51.100.7"})
+    assert sign_in(person, OLD, headers={"X-Forwarded-For": "192.0.2.99, 198.51.100.7"}) == 429
+    assert sign_in(person, OLD, headers={"X-Forwarded-For": "198.51.100.8"}) == 302
+
+
+def test_a_mistyped_password_is_not_stored(person):
+    sign_in(person, "nearly the old phrase")
+    assert "nearly" not in str(AccessAttempt.objects.values().get())
+
+
+def test_a_reset_link_from_the_shell_works_once_and_lifts_the_lock(person):
+    for _ in range(5):
+        sign_in(person, "wrong")
+    call_command("reset_password", person.username, stdout=(output := io.StringIO()))
+    assert set_password(output.getvalue().strip())
+    assert not set_password(output.getvalue().strip())
+    assert sign_in(person, NEW) == 302
+
+
+def test_an_admin_makes_a_reset_link(client, person):
+    client.force_login(make_user())
+    assert set_password(client.post(reverse("reset_link", args=[person.pk])).context["link"])
+    assert (sign_in(person, OLD), sign_in(person, NEW)) == (200, 302)
+
+
+def test_a_reset_is_emailed_where_email_is_set_up_and_not_twice_running(client, person, settings, mailoutbox):
+    assert "Ask an admin" in client.post(reverse("password_reset"), {"email": person.email}).text
+    assert not mailoutbox
+    settings.CAN_EMAIL = True
+    for email in (person.email, person.email, "stranger@example.com"):
+        assert "on its way" in client.post(reverse("password_reset"), {"email": email}, follow=True).text
+    (message,) = mailoutbox
+    assert set_password(re.search(r"http://\S+", message.body)[0])
+
+
+def test_a_person_changes_their_own_password(client, person):
+    client.force_login(person)
+    client.post(reverse("account"), {"old_password": OLD, "new_password1": NEW, "new_password2": NEW})
+    assert client.get(reverse("account")).status_code == 200
+    assert sign_in(person, NEW) == 302
+
+
+def test_switching_someone_off_ends_their_session_and_their_invitations_and_is_logged(client):
+    admin, leaver, theirs = make_user(), make_user(), Client()
+    client.force_login(admin)
+    theirs.force_login(leaver)
+    invite("admin", actor=leaver.username)
+    client.post(reverse("person", args=[leaver.pk]), {"role": "admin"})
+    assert theirs.get(reverse("people")).status_code == 302
+    assert not Invitation.objects.exists()
+    (entry,) = client.get(reverse("audit_log"), {"q": f"access {leaver}"}).context["entries"]
+    assert (entry.actor, entry.details) == (admin.username, {"is_active": [True, False]})
+
+
+def test_the_only_admin_stays_one(client):
+    admin = make_user()
+    client.force_login(admin)
+    assert "only admin" in client.post(reverse("person", args=[admin.pk]), {"role": "viewer", "is_active": "on"}).text
+    assert not AuditEntry.objects.exists()
+
+
+def test_the_language_can_be_chosen_before_signing_in(client):
+    page = client.post(reverse("set_language"), {"language": "zh-hant", "next": reverse("login")}, follow=True).text
+    assert '<html lang="zh-hant">' in page
+    assert "密碼" in page
+
+
+def test_a_fragment_asked_for_after_the_login_expired_reloads_the_page(client):
+    response = client.get(reverse("account"), headers={"HX-Request": "true"})
+    assert (response.status_code, response["HX-Refresh"]) == (401, "true")
