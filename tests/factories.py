@@ -73,3 +73,7 @@ def make_labels(rubric, items, values, *, annotator="rater", **fields):
         Label(rubric=rubric, item=item, annotator=person, value=value, **fields)
         for item, value in zip(items, values, strict=True)
     )
+
+
+def make_live_judge(fake_model, name=None, *, provider="openai", **fields):
+    return make_judge(name, provider=provider, base_url=fake_model.base_url(provider), **fields)

@@ -89,9 +89,7 @@ class Search:
         elif self.rubric.rewriter is None:
             self._note("The rubric has no rewriter, so its text was not rewritten.")
         elif calls * (len(self._own(Kind.REWRITE, Kind.EXAMPLES)) + 1) > self.rubric.rewrite_budget:
-            self._note(
-                f"Another candidate takes {calls:,} calls, which would pass the budget of {self.rubric.rewrite_budget:,}."
-            )
+            self._note(f"Another candidate takes {calls:,} calls, which would pass the rubric's rewrite budget.")
         else:
             return self.rubric.rewriter
         return None
