@@ -9,6 +9,7 @@ from django.db import transaction
 from django.db.models import F, QuerySet
 from django.utils import timezone
 
+from evalhub.alerts.incidents import raise_alert, resolve_alert
 from evalhub.core.chores import chore, release_connection
 from judges.batches.models import Batch, BatchRequest
 from judges.batches.parking import PARKED
@@ -26,6 +27,7 @@ POLL = timedelta(minutes=1)
 # How long a submission that went unanswered is given to show up at the provider.
 RECEIPT_WAIT = timedelta(minutes=5)
 CLOCK_SKEW = timedelta(minutes=10)
+OVERDUE_AFTER = timedelta(days=1)
 # Past either provider's expiry. Only then is a batch that can't be read given up.
 LOST_AFTER = timedelta(days=3)
 
@@ -120,6 +122,9 @@ def _follow(batch: Batch) -> None:
         this.update(error=error.message)
         if error.kind != "transient" and timezone.now() - batch.created_at > LOST_AFTER:
             _end(batch, {}, batch_again=False)
+        elif timezone.now() - batch.created_at > OVERDUE_AFTER:
+            summary = f"A batch of judge {batch.judge.name} is a day old and can't be read. {error.message}"
+            raise_alert(f"batch:{batch.pk}", summary, path="/spend/")
 
 
 def _poll(batch: Batch) -> None:
@@ -163,6 +168,7 @@ def _end(batch: Batch, results: Results, *, batch_again: bool = True) -> None:
         ended_at=timezone.now(), answered=sum(not isinstance(result, ProviderError) for result in results.values())
     ):
         return
+    resolve_alert(f"batch:{batch.pk}")
     grader = Grader(batch.version, batch.judge)
     graded, withdrawn, unanswered = [], [], []
     for request in batch.requests.select_related("item", "judgment"):

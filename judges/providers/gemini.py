@@ -1,9 +1,11 @@
 """Gemini, through generateContent. Its caching is implicit: putting the fixed part first is all it takes."""
 
+import json
 from datetime import datetime
 from itertools import islice
 from typing import Any
 
+import httpx2
 from google.genai import Client, types
 
 from judges.providers.connection import Connection, client_for
@@ -59,12 +61,23 @@ def find_batches(endpoint: Endpoint, name: str, size: int, since: datetime) -> l
 
 
 def _client(connection: Connection) -> Client:
+    http_client = connection.http_client()
+    http_client.event_hooks["response"].append(_drop_batch_error_details)
     options = types.HttpOptions(
         base_url=connection.base_url or None,
         timeout=round(connection.timeout * 1000),
-        httpx_client=connection.http_client(),
+        httpx_client=http_client,
     )
     return Client(vertexai=False, api_key=connection.sdk_key, http_options=options)
+
+
+def _drop_batch_error_details(response: httpx2.Response) -> None:
+    """The SDK expects strings where Google's errors hold objects, so one failed request would hide a whole batch."""
+    if response.is_success and response.request.method == "GET" and "/batches" in response.request.url.path:
+        body = httpx2.Response(200, headers=response.headers, stream=response.stream).read()
+        cleaned = json.loads(body, object_hook=lambda row: {key: row[key] for key in row if key != "details"})
+        response.stream = httpx2.ByteStream(json.dumps(cleaned).encode())
+        response.headers.pop("content-encoding", None)
 
 
 def _config(endpoint: Endpoint, prompt: Prompt, max_tokens: int) -> types.GenerateContentConfig:

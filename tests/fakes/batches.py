@@ -16,6 +16,10 @@ class Batch:
     cancelled: bool = False
 
 
+def _rpc_status(body):
+    return {"error": {name: body["error"][name] for name in ("code", "message", "details")}}
+
+
 class FakeBatches:
     def __init__(self, model):
         self.model = model
@@ -82,7 +86,7 @@ class FakeBatches:
         metadata = {"displayName": batch.name, "createTime": batch.created_at, "state": "BATCH_STATE_PENDING"}
         if batch.outcomes is not None:
             rows = [
-                {"metadata": {"key": key}, **({"response": body} if status == 200 else body)}
+                {"metadata": {"key": key}, **({"response": body} if status == 200 else _rpc_status(body))}
                 for key, (status, body) in batch.outcomes.items()
             ]
             state = "CANCELLED" if batch.cancelled else "SUCCEEDED" if len(rows) == len(batch.requests) else "EXPIRED"

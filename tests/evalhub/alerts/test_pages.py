@@ -1,8 +1,10 @@
+from hashlib import sha256
+
 import pytest
 from django.urls import reverse
 
-from evalhub.accounts.models import AuditEntry
-from evalhub.alerts.incidents import raise_alert
+from evalhub.accounts.models import AuditEntry, Token
+from evalhub.alerts.incidents import raise_alert, resolve_alert
 from evalhub.alerts.models import Alert, Channel
 from tests.factories import make_user
 
@@ -65,6 +67,15 @@ def test_a_viewer_limited_to_a_tenant_sees_only_its_alerts_and_as_text(client):
     assert "&lt;b&gt;acme&lt;/b&gt; fell" in page
     assert "1 alert is open" in page
     assert "globex" not in page
+
+
+def test_the_api_lists_the_alerts_of_a_tokens_tenants(client):
+    for key, tenant in [("drift:old", "acme"), ("drift:new", "acme"), ("drift:other", "globex")]:
+        raise_alert(key, "It fell", tenant=tenant)
+    resolve_alert("drift:old")
+    Token.objects.create(name="reader", scope="read", tenants=["acme"], digest=sha256(b"token").hexdigest())
+    listed = client.get("/api/v1/alerts?state=open", headers={"Authorization": "Bearer token"}).json()["items"]
+    assert [(alert["key"], alert["kind"]) for alert in listed] == [("drift:new", "drift")]
 
 
 def test_an_admin_resolves_an_alert_and_finds_it_among_the_resolved(client):

@@ -6,6 +6,7 @@ from django.utils import timezone
 
 from calibration.loop.rescoring import advance_rescorings, cancel_rescoring, estimate_rescoring
 from calibration.models import Rescoring
+from evalhub.alerts.models import Alert
 from judges.batches import lifecycle
 from judges.batches.models import Batch
 from judges.models import Judge, JudgeCall, Judgment, RubricVersion
@@ -148,6 +149,18 @@ def test_a_server_without_a_batch_api_gets_ordinary_calls(version, fake_model):
     time_passes()
     assert scores(version) == EXPECTED
     assert "no such route" in Batch.objects.get().error
+
+
+def test_a_batch_that_cannot_be_read_raises_an_alert_and_is_not_paid_for_again(version, fake_model, monkeypatch):
+    time_passes()
+    fake_model.batches.end()
+    Batch.objects.update(created_at=timezone.now() - timedelta(days=4))
+    with monkeypatch.context() as outage:
+        outage.setattr(fake_model.batches, "respond", lambda http: (503, {"error": {"code": 503}}, {}))
+        time_passes()
+    assert Alert.objects.get().resolved_at is None
+    time_passes()
+    assert (scores(version), len(fake_model.requests), bool(Alert.objects.get().resolved_at)) == (EXPECTED, 6, True)
 
 
 def test_turning_batches_off_frees_what_was_waiting(version, fake_model):
