@@ -201,6 +201,7 @@ if OIDC_ISSUER:
 
 LANGUAGE_CODE = "en"
 LANGUAGES = [("en", "English"), ("zh-hant", "繁體中文")]
+LOCALE_PATHS = [PACKAGE / "locale"]
 LANGUAGE_COOKIE_AGE = 365 * 24 * 3600
 TIME_ZONE = env.str("EVALHUB_TIME_ZONE", default="UTC")
 USE_TZ = True

@@ -21,7 +21,7 @@ from evalhub.core.errors import UserError
 
 STATES = {
     "waiting": "Waiting",
-    "second": "Waiting for a second person",
+    "second": "Needs a second label",
     "labelled": "Labelled",
     "unjudgeable": "Can’t be judged",
 }

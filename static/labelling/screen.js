@@ -11,6 +11,8 @@ const RENEW_LEASE_MS = 60_000;
 const ASK_AGAIN_MS = 5_000;
 // A tab that nobody has touched for this long lets its leases run out.
 const IDLE_MS = 15 * 60_000;
+// When the server takes the item on screen away, a key that was meant for it must not label its replacement.
+const AFTER_SWAP_MS = 600;
 
 const { person, exchangeUrl, csrfCookie } = part("screen").dataset;
 const desk = new Desk();
@@ -19,6 +21,7 @@ const drafts = new Drafts(person);
 
 let shown = null;
 let shownAt = 0;
+let deafUntil = 0;
 let touchedAt = Date.now();
 let resting = false;
 let trouble = null;
@@ -45,6 +48,7 @@ const connection = new Connection({
     started = true;
     trouble = null;
     desk.take(reply.hand, outbox.waiting());
+    if (shown && desk.current !== shown) deafUntil = performance.now() + AFTER_SWAP_MS;
     showProgress(reply.progress);
     showStatus(reply.status);
     draw();
@@ -71,7 +75,7 @@ function draw() {
 }
 
 function decide(choice) {
-  if (!desk.current) return;
+  if (!desk.current || performance.now() < deafUntil) return;
   // Skipping a reopened item leaves its label as it is.
   if (choice === "skip" && desk.reopened) return reopen(null);
   const { id } = desk.current;

@@ -1,0 +1,100 @@
+"""The labelling screen in Chromium."""
+
+import pytest
+from django.contrib.sessions.models import Session
+from playwright.sync_api import expect
+
+from calibration.models import Label
+from evalhub.traffic.models import Item
+from tests.accessibility import serious_violations
+from tests.calibration.labelling.support import make_queue
+from tests.factories import make_user
+
+pytestmark = pytest.mark.django_db(transaction=True)
+
+
+@pytest.fixture
+def screen(page, live_server, sign_in):
+    def open_screen():
+        sign_in(page, make_user("annotator", username="first", password="a long password"))
+        page.goto(f"{live_server.url}/label/")
+        expect(page.locator("#item")).to_be_visible()
+        return page
+
+    return open_screen
+
+
+def saved(page, count):
+    expect(page.locator("[data-progress=mine]")).to_have_text(str(count))
+    expect(page.get_by_text("All saved")).to_be_visible()
+    return list(Label.objects.filter(replaced_at=None).order_by("pk").values_list("value", "note"))
+
+
+def test_keys_label_once_notes_survive_a_reload_and_earlier_labels_can_be_changed(screen):
+    make_queue(8)
+    page = screen()
+    for _ in range(5):
+        page.keyboard.down("4")
+    page.keyboard.up("4")
+    assert saved(page, 1) == [(4, "")]
+
+    question = page.locator(".question").inner_text()
+    page.keyboard.type("nsays 12, not 3")
+    page.reload()
+    expect(page.locator("#note")).to_have_value("says 12, not 3")
+    expect(page.locator(".question")).to_have_text(question)
+    page.keyboard.press("?")
+    expect(page.locator("#help")).to_be_visible()
+    assert serious_violations(page) == []
+    for key in ("5", "Escape", "2"):
+        page.keyboard.press(key)
+    assert saved(page, 2) == [(4, ""), (2, "says 12, not 3")]
+    expect(page.locator("#note")).to_have_value("")
+
+    page.locator("#recent button").last.click()
+    expect(page.locator("[data-choice='4']")).to_have_attribute("aria-pressed", "true")
+    page.locator("[data-choice='1']").dblclick()
+    assert saved(page, 2) == [(2, "says 12, not 3"), (1, "")]
+
+
+def test_a_lost_reply_a_dropped_connection_and_an_expired_login_lose_and_double_nothing(screen):
+    make_queue(8)
+    page = screen()
+    page.route("**/exchange/", lambda route: (route.fetch(), route.abort()), times=1)
+    page.keyboard.press("1")
+    assert saved(page, 1) == [(1, "")]
+
+    page.context.set_offline(True)
+    page.keyboard.type("23")
+    expect(page.locator("[data-saving=offline]")).to_be_visible()
+    expect(page.locator("[data-saving=offline]")).to_contain_text("Unsaved: 2")
+    expect(page.get_by_text("All saved")).to_be_hidden()
+    expect(page.locator("#item")).to_be_visible()
+
+    Session.objects.all().delete()
+    page.context.set_offline(False)
+    page.get_by_role("link", name="Sign in again").click()
+    assert Label.objects.count() == 1
+    page.get_by_label("Username").fill("first")
+    page.get_by_label("Password").fill("a long password")
+    page.keyboard.press("Enter")
+    assert saved(page, 3) == [(1, ""), (2, ""), (3, "")]
+    assert Label.objects.count() == 3
+
+
+def test_markup_is_only_text_pairs_stand_side_by_side_and_the_page_is_light(screen, page):
+    make_queue(3, scale="pairwise")
+    markup = '<answer>12</answer> <b onmouseover="document.title=1">好</b>'
+    Item.objects.update(
+        query=markup, response=markup, response_b=f"| a |\n|---|\n| {'long' * 200} |", contexts=[markup]
+    )
+    responses = []
+    page.on("response", lambda response: responses.append(response))
+    screen()
+    expect(page.locator("#item .grid")).to_contain_text(markup)
+    assert page.locator("#item b, #item answer").count() == 0
+    left, right = (side.bounding_box() for side in page.locator("#item .grid > *").all())
+    assert (left["y"], left["x"] + left["width"] <= right["x"]) == (right["y"], True)
+    assert sum(len(response.body()) for response in responses) < 100_000
+    page.set_viewport_size({"width": 375, "height": 700})
+    assert page.evaluate("document.documentElement.scrollWidth") == 375
