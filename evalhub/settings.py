@@ -45,6 +45,7 @@ INSTALLED_APPS = [
     "judges.warehouse",
     "judges.sampling",
     "judges.drift",
+    "judges.guard",
     "judges.batches",
     "judges.spend",
     # Tier 2
@@ -54,6 +55,8 @@ INSTALLED_APPS = [
     "calibration.queues",
     "calibration.labelling",
     "calibration.agreement",
+    "calibration.flags",
+    "calibration.failures",
     "calibration.experiments",
 ]
 
@@ -220,6 +223,9 @@ CHORE_MODULES: list[str] = [
     "judges.runs.verdicts",
     "judges.runs.worker",
     "calibration.queues.chores",
+    "judges.rag.rubrics",
+    "calibration.flags.raising",
+    "calibration.failures.reports",
     "evalhub.alerts.delivery",
     "evalhub.metrics.rollups",
     "evalhub.metrics.watch",
@@ -233,6 +239,10 @@ CHORE_MODULES: list[str] = [
 ]
 POLICY_SECTIONS: dict[str, str] = {
     "queue": "calibration.queues.policy.QueuePolicy",
+    "guard": "judges.guard.rules.GuardPolicy",
+    "triad": "judges.rag.triad.TriadPolicy",
+    "flags": "calibration.flags.policy.FlagPolicy",
+    "failures": "calibration.failures.embeddings.FailurePolicy",
     "redaction": "evalhub.traffic.redaction.Redaction",
     "pubsub": "evalhub.traffic.pubsub.PubSub",
     "sampling": "judges.sampling.policy.SamplingPolicy",
@@ -245,12 +255,14 @@ TRANSFER_KINDS: dict[str, str] = {
     "judgments": "judges.transfer.Judgments",
     "calls": "judges.transfer.Calls",
     "labels": "calibration.labels.transfer.Labels",
+    "flags": "calibration.flags.transfer.Flags",
     "sheet": "calibration.labelling.sheet.Sheet",
     "golden": "evalhub.metrics.golden.Golden",
 }
 API_ROUTERS: list[str] = [
     "evalhub.traffic.api.router",
     "judges.api.router",
+    "judges.guard.api.router",
     "calibration.agreement.api.router",
     "evalhub.alerts.api.router",
 ]

@@ -17,6 +17,10 @@ FEATURES: list[str] = [
     "evalhub.metrics",
     "judges.sampling",
     "judges.drift",
+    "judges.guard",
+    "judges.rag",
+    "calibration.flags",
+    "calibration.failures",
     "judges.spend",
     "calibration.bias",
 ]

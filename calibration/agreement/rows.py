@@ -13,6 +13,7 @@ from evalhub.core.errors import UserError
 from evalhub.stats.ratings import score_categories
 from evalhub.traffic.models import Item
 from judges.models import Judgment
+from judges.rag.forms import reasoning_of
 
 SHOWN = {
     "scored": "Labelled and scored",
@@ -84,7 +85,7 @@ def rows_for(report: Report, item_ids: list[int]) -> list[Row]:
     judgments = judgments.filter(judge=report.judge) if report.judge else judgments
     for judgment in judgments.select_related("judge", "call").order_by("judge__name", "ordering"):
         by = judgment.judge.name + ("" if judgment.ordering == "single" else f", order {judgment.ordering}")
-        reasoning = (judgment.call and judgment.call.raw_reasoning) or judgment.reason
+        reasoning = (judgment.call and reasoning_of(judgment.call.raw_reasoning)) or judgment.reason
         opinions[judgment.item_id].append(Opinion(by, shown(judgment.score, judgment.status), reasoning))
 
     places = np.searchsorted(report.labelled.item_ids, item_ids)

@@ -40,12 +40,15 @@ def find_themes(texts: Sequence[str], embed: Embedder | None = None) -> list[The
     vectors = normalize((embed or embed_terms)(texts))
     labels = _best_split(vectors)
     everywhere = Counter(term for text in texts for term in set(_terms(text, longest=4)))
-    themes = []
+    themes: list[Theme] = []
     for label, _ in Counter(labels.tolist()).most_common():
         members = np.flatnonzero(labels == label)
         closeness = vectors[members] @ vectors[members].mean(axis=0)
         members = members[np.argsort(-closeness, kind="stable")]
-        themes.append(Theme(_name([texts[member] for member in members], everywhere), members.tolist()))
+        name = _name([texts[member] for member in members], everywhere)
+        if any(theme.name == name for theme in themes):
+            name = f"{name} ({len(themes) + 1})"
+        themes.append(Theme(name, members.tolist()))
     return themes
 
 

@@ -17,19 +17,19 @@ def stratum_of(scale: Scale) -> Case:
     if scale.name == "pairwise":
         return Case(When(disputed=True, then=Value(Stratum.DISPUTED)), default=Value(Stratum.AUDIT))
     return Case(
-        When(Q(disputed=True) | _user_disagrees(scale), then=Value(Stratum.DISPUTED)),
-        When(_is_low(scale), then=Value(Stratum.LOW)),
+        When(Q(disputed=True) | user_disagrees(scale), then=Value(Stratum.DISPUTED)),
+        When(is_low(scale), then=Value(Stratum.LOW)),
         default=Value(Stratum.AUDIT),
     )
 
 
-def _is_low(scale: Scale) -> Q:
+def is_low(scale: Scale) -> Q:
     if scale.name == "1-4":
         return Q(score__lte=2)
     return Q(score__lt=scale.cuts[len(scale.low_labels) - 1] if scale.ordered else scale.maximum)
 
 
-def _user_disagrees(scale: Scale) -> Q:
+def user_disagrees(scale: Scale) -> Q:
     """The user's rating, stretched over the scale, lies two points or more from the judge."""
     if not scale.ordered:
         passed, ratings = Q(score=scale.maximum), "item__feedback__rating__in"

@@ -18,6 +18,7 @@ PAGES: list[tuple[Any, list[tuple[Any, str]]]] = [
             ("Answers", "explorer"),
             ("Flags", "flags"),
             ("Failure modes", "failures"),
+            ("RAG triad", "triad"),
             ("Drift", "drift"),
             ("Traffic", "traffic_metrics"),
             ("Guard", "guard"),

@@ -1,6 +1,7 @@
 """Gemini, through generateContent. Its caching is implicit: putting the fixed part first is all it takes."""
 
 import json
+from collections.abc import Sequence
 from datetime import datetime
 from itertools import islice
 from typing import Any
@@ -58,6 +59,14 @@ def cancel_batch(endpoint: Endpoint, batch_id: str) -> None:
 def find_batches(endpoint: Endpoint, name: str, size: int, since: datetime) -> list[str]:
     jobs = client_for(endpoint, _client).batches.list(config={"page_size": 100})
     return [str(job.name) for job in islice(jobs, _BATCHES_SEARCHED) if job.display_name == name]
+
+
+def embed(endpoint: Endpoint, texts: Sequence[str]) -> list[list[float]]:
+    with explained(endpoint):
+        # Newer models merge a list of strings into one input, but keep contents apart.
+        contents: Any = [types.Content(parts=[types.Part(text=text)]) for text in texts]
+        reply = client_for(endpoint, _client).models.embed_content(model=endpoint.model, contents=contents)
+        return [row.values or [] for row, _ in zip(reply.embeddings or [], texts, strict=True)]
 
 
 def _client(connection: Connection) -> Client:

@@ -1,5 +1,6 @@
 """OpenAI and the servers that speak its chat format: vLLM, Ollama, llama.cpp, Workers AI."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from openai import OpenAI
@@ -26,6 +27,14 @@ def complete(endpoint: Endpoint, prompt: Prompt, *, max_tokens: int) -> Reply:
             usage=_usage(completion.usage),
             model=completion.model or endpoint.model,
         )
+
+
+def embed(endpoint: Endpoint, texts: Sequence[str]) -> list[list[float]]:
+    with explained(endpoint):
+        embeddings = client_for(endpoint, _client).embeddings
+        reply = embeddings.create(model=endpoint.model, input=list(texts), encoding_format="float")
+        by_index = {row.index: row.embedding for row in reply.data}
+        return [by_index[index] for index in range(len(texts))]
 
 
 def _client(connection: Connection) -> OpenAI:

@@ -51,11 +51,11 @@ def _offer_stored(rubric_id: int) -> None:
 
 
 def _stored() -> QuerySet[Item]:
-    """Items whose arrival the sampler has already struck off."""
+    """Items whose arrival the sampler has already struck off. The guard's second attempts had none."""
     announced = Arrival.objects.filter(consumer="sampling").annotate(item=Func(F("row_ids"), function="unnest"))
     # A set difference can spill to disk, where NOT IN would compare every item with every arrival.
     struck_off = Item.objects.values("pk").difference(announced.values("item"))
-    return Item.objects.filter(pk__in=struck_off).exclude(timestamp__date__in=_thinned_days())
+    return Item.objects.filter(pk__in=struck_off, guard_check__first=None).exclude(timestamp__date__in=_thinned_days())
 
 
 def _thinned_days() -> QuerySet[Item, dict[str, object]]:

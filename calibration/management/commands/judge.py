@@ -3,13 +3,14 @@ from typing import Any
 from django.core.management.base import CommandParser
 from django.db.models import Count
 
+from calibration.flags.raising import update_flags
 from calibration.loop.rescoring import approve_rescoring, can_start
 from calibration.loop.waiting import run_rescoring
 from calibration.models import Rescoring
 from evalhub.core.commands import EvalHubCommand, Result, progress_bar, shell_actor
 from evalhub.core.errors import UserError
 from judges.models import Judgment, Status
-from judges.rubrics.selectors import rubric_named
+from judges.rag.rubrics import named_or_ready
 from judges.runs.worker import judge_until_done, retry_now, why_stalled
 from judges.sampling.draw import draw_pending
 
@@ -22,7 +23,7 @@ class Command(EvalHubCommand):
         parser.add_argument("--rescore", action="store_true", help="also start a rescoring that waits or was cancelled")
 
     def run(self, **options: Any) -> Result:
-        rubric = rubric_named(options["rubric"])
+        rubric = named_or_ready(options["rubric"])
         version = rubric.active
         if not version.judges.exists():
             raise UserError(f"rubric {rubric.name} has no judges; name one in its `judges`, or import judgments")
@@ -34,6 +35,7 @@ class Command(EvalHubCommand):
         with progress_bar() as bar:
             task = bar.add_task("Sampling", total=None)
             draw_pending()
+            update_flags()  # Feedback asks for verdicts too.
             retry_now(judgments)
             total = judgments.filter(status=Status.PENDING).count()
             bar.update(task, description="Judging", total=total)

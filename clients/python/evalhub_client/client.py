@@ -78,7 +78,7 @@ class EvalHub:
         if not (first.regenerate and regenerate):
             return first
         try:
-            return self._check(_second_attempt(record, regenerate(first)))
+            return _better(first, self._check(_second_attempt(record, regenerate(first))))
         except Exception as error:
             return _keep(first, error)
 
@@ -101,7 +101,8 @@ class EvalHub:
             return first
         try:
             answer = await asyncio.to_thread(regenerate, first)
-            return await self._acheck(_second_attempt(record, await answer if inspect.isawaitable(answer) else answer))
+            second = _second_attempt(record, await answer if inspect.isawaitable(answer) else answer)
+            return _better(first, await self._acheck(second))
         except Exception as error:
             return _keep(first, error)
 
@@ -154,4 +155,8 @@ def _second_attempt(first: Record, response: object) -> Record:
 
 def _keep(first: Guarded, error: Exception) -> Guarded:
     logger.warning("EvalHub: regenerating failed, so the first answer stands: %r", error)
-    return replace(first, regenerate=False, accepted=False)
+    return _better(first, None)
+
+
+def _better(first: Guarded, second: Guarded | None) -> Guarded:
+    return second if second and second.accepted else replace(first, regenerate=False, accepted=False)

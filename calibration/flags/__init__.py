@@ -1,0 +1,1 @@
+"""Answers that a judge or a user found bad, and what admins decide about them."""

@@ -1,0 +1,166 @@
+"""One guard call, from the record to the reply. The answer is stored while the judge is thinking."""
+
+import time
+from collections.abc import Sequence
+from concurrent.futures import wait
+from datetime import timedelta
+from typing import Any
+from uuid import uuid4
+
+from django.db import IntegrityError, transaction
+from django.utils import timezone
+from pydantic import BaseModel, Field
+
+from evalhub.core.access import of_tenants
+from evalhub.core.chores import release_connection
+from evalhub.core.errors import UserError
+from evalhub.traffic.arrivals import ITEM_CONSUMERS
+from evalhub.traffic.intake import read_record
+from evalhub.traffic.models import Item
+from evalhub.traffic.records import Record
+from evalhub.traffic.redaction import Redaction
+from evalhub.traffic.store import DEFAULT_TENANT, store
+from evalhub.transfer import cells
+from judges.guard import calls
+from judges.guard.models import Check, Outcome
+from judges.guard.panel import add_up, graders_of, guard_rubric
+from judges.guard.rules import GuardPolicy
+from judges.models import Judgment, Purpose, Rubric, Status
+from judges.runs.grading import Grader, subject_of
+from judges.runs.requests import enrol, reason_to_skip
+from judges.sampling.scope import covers
+
+_TEXTS = {"query", "response", "contexts", "reference", "history"}
+
+
+class Guarded(BaseModel):
+    id: str = Field(description="Of the answer that was kept. Send the user's feedback with it.")
+    answer: str = Field(description="What to show: the answer, then its disclaimer if it has one.")
+    disclaimer: str | None
+    groundedness: float | None
+    quality: float | None = Field(description="1 to 4. Only the RAG judge gives it.")
+    regenerate: bool = Field(description="Write another answer, and send it with `regeneration_of` set to this `id`.")
+    accepted: bool | None = Field(description="Of a second attempt: whether it replaces the first.")
+    checked: bool
+    reason: str | None = Field(description="Why it is unchecked: deadline, judge_failed, busy or own_family.")
+
+
+def guard_answer(data: Any, *, tenants: Sequence[str] | None = None) -> Guarded:
+    """Judge and store one traffic record. With `regeneration_of`, it is the second attempt at that answer."""
+    started, policy = time.monotonic(), GuardPolicy.load()
+    record = read_record(data, tenants=tenants)
+    record.id = record.id or record.content_id()
+    first = _first_attempt(record.metadata.get("regeneration_of"), record.id, tenants)
+    redacted = Redaction.load().record(record)
+    item = Item(model=record.model, tenant=record.tenant or DEFAULT_TENANT, **redacted.model_dump(include=_TEXTS))
+    check = Check.objects.filter(item__external_id=record.id).select_related("item").first()
+    if check:
+        _refuse_another_answer(check.item, item)
+    if check is None or (check.groundedness is None and check.first_id is None):
+        check = _judge(record, item, first, policy, started)
+    if first and not check.accepted:
+        return _reply(first, first.item.response, policy).model_copy(update={"regenerate": False, "accepted": False})
+    return _reply(check, record.response, policy)
+
+
+def _first_attempt(named: object, second_id: str, tenants: Sequence[str] | None) -> Check | None:
+    if named in (None, ""):
+        return None
+    asked = of_tenants(Check.objects.filter(regenerate=True), tenants).select_related("item")
+    first = asked.filter(item__external_id=str(named)).first()
+    if first is None:
+        raise UserError(f"regeneration_of: the guard asked for no second attempt at {cells.shown(named)}")
+    if first.item.external_id == second_id:
+        raise UserError("id: a second attempt needs an id of its own")
+    if Check.objects.filter(first=first).exclude(item__external_id=second_id).exists():
+        raise UserError("regeneration_of: that answer has had its one second attempt")
+    return first
+
+
+def _refuse_another_answer(stored: Item, sent: Item) -> None:
+    if stored.tenant != sent.tenant or subject_of(stored) != subject_of(sent):
+        raise UserError("id: a different record already has this id")
+
+
+def _judge(record: Record, item: Item, first: Check | None, policy: GuardPolicy, started: float) -> Check:
+    rubric = guard_rubric(policy)
+    allowed = [grader for grader in graders_of(rubric, policy) if not reason_to_skip(rubric, grader.judge, item)]
+    graders = [grader for grader in allowed if not grader.judge.pause_reason]
+    running = calls.start(graders, subject_of(item)) if graders else None
+    until_scored = Outcome.DEADLINE if running else Outcome.BUSY if graders else Outcome.JUDGE_FAILED
+    judgments: list[Judgment] = []
+    try:
+        with transaction.atomic():
+            check = _open_check(record, item, first, until_scored if allowed else Outcome.OWN_FAMILY)
+            _enrol(check, rubric, allowed)
+            leased = _lease(check.item, graders) if running else []
+        judgments = leased
+        if running:
+            release_connection()
+            done, late = wait(running.values(), timeout=max(0, started + policy.deadline - time.monotonic()))
+            scores = add_up(rubric, {grader: call.result() for grader, call in running.items() if call in done})
+            check.groundedness, check.quality, check.cost = scores.groundedness, scores.quality, scores.cost
+            _decide(check, record, policy, late=bool(late))
+            check.latency_ms = round((time.monotonic() - started) * 1000)
+            check.save()
+    finally:
+        if running:
+            calls.finish(running, judgments)
+    return check
+
+
+def _open_check(record: Record, sent: Item, first: Check | None, outcome: str) -> Check:
+    # A second attempt exists because the first was poor, so it is kept out of the metrics and of every random sample.
+    store([record], ["flags"] if first else ITEM_CONSUMERS)
+    item = Item.objects.get(external_id=record.id)
+    _refuse_another_answer(item, sent)
+    fields = {"tenant": item.tenant, "outcome": outcome, "first": first, "accepted": False if first else None}
+    try:
+        check, _ = Check.objects.get_or_create(item=item, defaults=fields)
+    except IntegrityError:
+        raise UserError("regeneration_of: that answer has had its one second attempt") from None
+    check.item = item
+    return check
+
+
+def _enrol(check: Check, rubric: Rubric, graders: Sequence[Grader]) -> None:
+    """Every guarded answer is judged, so its probability is 1, for each rubric that the guard's calls fully serve."""
+    asked = {grader.judge for grader in graders}
+    partners = {partner.rubric for grader in graders for partner in grader.partners.values()}
+    probability = 1.0 if check.first is None and covers(rubric, check.item) else None
+    for served in [rubric, *(partner for partner in partners if set(partner.active.judges.all()) <= asked)]:
+        enrol(served, {check.item_id: probability}, purpose=Purpose.GUARD)
+
+
+def _lease(item: Item, graders: Sequence[Grader]) -> list[Judgment]:
+    """Keeps the workers off these judgments for as long as the guard's own calls can last."""
+    ours = Judgment.objects.filter(item=item, version=graders[0].version, judge__in=[each.judge for each in graders])
+    seconds = calls.TRIES * max(grader.judge.timeout for grader in graders) + 5
+    ours.filter(status=Status.PENDING).update(lease=uuid4(), leased_until=timezone.now() + timedelta(seconds=seconds))
+    return list(ours.select_related("item"))
+
+
+def _decide(check: Check, record: Record, policy: GuardPolicy, *, late: bool) -> None:
+    if check.groundedness is None:
+        check.outcome = Outcome.DEADLINE if late else Outcome.JUDGE_FAILED
+        return
+    check.outcome = policy.level(check.groundedness)
+    if check.first:
+        check.accepted = check.groundedness > (check.first.groundedness or 0)
+    else:
+        check.regenerate = policy.wants_regeneration(check.quality, record.response, record.query_type)
+
+
+def _reply(check: Check, answer: str, policy: GuardPolicy) -> Guarded:
+    disclaimer = None if check.groundedness is None else policy.disclaimer(check.groundedness, answer)
+    return Guarded(
+        id=check.item.external_id,
+        answer=f"{answer}\n\n{disclaimer}" if disclaimer else answer,
+        disclaimer=disclaimer,
+        groundedness=check.groundedness,
+        quality=check.quality,
+        regenerate=check.regenerate,
+        accepted=check.accepted,
+        checked=check.groundedness is not None,
+        reason=check.outcome if check.groundedness is None else None,
+    )

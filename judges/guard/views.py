@@ -1,0 +1,44 @@
+from django.db.models import Q
+from django.db.models.functions import Left
+from django.http import HttpResponse
+from django.shortcuts import render
+
+from evalhub.core.access import SignedInRequest, allow
+from evalhub.core.forms import errors_as_messages
+from evalhub.core.paging import newest_first
+from judges.guard.models import Outcome
+from judges.guard.panel import configured_rubric
+from judges.guard.rules import GuardPolicy
+from judges.guard.summary import latest_checks, latest_regenerations, visible_checks
+from judges.rag.methods import GROUNDEDNESS
+
+SHOWN = {
+    **{outcome.value: (outcome.label, Q(first=None, outcome=outcome)) for outcome in Outcome},
+    "disclaimed": ("With a disclaimer", Q(first=None, outcome__in=[Outcome.PARTIAL, Outcome.INSUFFICIENT])),
+    "unchecked": ("Unchecked", Q(first=None, groundedness=None)),
+    "regenerated": ("Second attempts", Q(first__isnull=False)),
+    "accepted": ("Second attempts that were kept", Q(first__isnull=False, accepted=True)),
+}
+
+
+@allow("viewer")
+def guard_page(request: SignedInRequest) -> HttpResponse:
+    tenants, policy, rubric = request.user.tenants, GuardPolicy.load(), None
+    with errors_as_messages(request):
+        rubric = configured_rubric(policy)
+    title, condition = SHOWN.get(request.GET.get("show", ""), ("Latest answers", Q()))
+    checks = visible_checks(tenants).filter(condition).select_related("first")
+    rows, next_cursor = newest_first(checks.annotate(question=Left("item__query", 300)), request, size=25)
+    version = rubric.active if rubric else None
+    context = {
+        "policy": policy,
+        "version": version,
+        "gives_quality": version and version.method == GROUNDEDNESS and any(j.writes for j in version.judges.all()),
+        "checks": latest_checks(tenants),
+        "regenerations": latest_regenerations(tenants),
+        "title": title,
+        "rows": rows,
+        "next_cursor": next_cursor,
+        "endpoint": request.build_absolute_uri("/api/v1/guard"),
+    }
+    return render(request, "guard/guard.html", context)

@@ -1,0 +1,34 @@
+// Keys for the flag pages. A key presses the control that names it in data-key; j, k and x work the list's rows.
+const rows = [...document.querySelectorAll("#bulk tbody tr")];
+const boxes = [...document.querySelectorAll("[name=flag]")];
+const all = document.querySelector("[name=all_up_to]");
+let leaving = false;
+
+function move(step) {
+  const at = rows.findIndex((row) => row.contains(document.activeElement));
+  const next = rows[Math.max(0, Math.min(at + step, rows.length - 1))];
+  rows.forEach((row) => row.classList.toggle("current", row === next));
+  next.querySelector("a").focus();
+}
+
+document.addEventListener("keydown", (event) => {
+  // Enter on a checkbox would press the form's first button, which is Confirm.
+  if (event.key === "Enter" && event.target.matches("#bulk :is(input, select)")) return event.preventDefault();
+  const typing = event.target.matches("input:not([type=checkbox]), select, textarea");
+  if (typing || leaving || event.ctrlKey || event.metaKey || event.altKey) return;
+  const key = event.key.toLowerCase();
+  if (rows.length && (key === "j" || key === "k")) return move(key === "j" ? 1 : -1);
+  if (event.repeat) return; // A held key decides one flag, not each one that loads under it.
+  if (key === "x") return event.target.closest("tr")?.querySelector("[name=flag]")?.click();
+  document.querySelector(`[data-key="${CSS.escape(key)}"]`)?.click();
+});
+
+all?.addEventListener("change", () => boxes.forEach((box) => (box.checked = all.checked)));
+boxes.forEach((box) => box.addEventListener("change", () => (all.checked = false)));
+
+document.querySelector("#bulk")?.addEventListener("submit", (event) => {
+  const beyondThisPage = all.checked && all.dataset.count !== String(boxes.length);
+  if (beyondThisPage && !confirm(`Apply this to all ${all.dataset.count} flags that match?`)) event.preventDefault();
+});
+addEventListener("submit", (event) => (leaving = !event.defaultPrevented));
+addEventListener("pageshow", () => (leaving = false));
