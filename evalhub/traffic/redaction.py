@@ -15,6 +15,10 @@ _EMAIL = re.compile(r"(?<![a-z0-9À-ɏ._%+-])[a-z0-9À-ɏ._%+-]+@[a-z0-9À-ɏ-]+
 _DIGIT_RUN = re.compile(r"(?<!\d)\d(?:[ \u00a0-]?\d){12,}")
 _DIGIT_GROUP = re.compile(r"\d+")
 _PHONE_LIKE = re.compile(r"[+(]?\d(?:[\s().-]{0,2}\d){6,16}")
+# Written like this it is a phone number, even if mistyped so that no country has it.
+_PHONE_SHAPE = re.compile(
+    r"\+\d(?:[ ().-]{0,2}\d){7,14}(?!\d)|(?<![\d.-])(?:\(\d{3}\) ?|\d{3}[.-])\d{3}[.-]\d{4}(?![\d-])"
+)
 _TEXT_FIELDS = ("query", "response", "response_b", "reference", "contexts", "history", "metadata")
 # Ids that ingestion itself puts in the metadata. A run of their digits may pass for a card.
 _KEPT_KEYS = ("trace_id", "span_id")
@@ -51,7 +55,8 @@ class Redaction(PolicySection):
         if self.cards:
             text = _DIGIT_RUN.sub(lambda run: _without_cards(run[0]), text)
         if self.phones and _PHONE_LIKE.search(text):
-            for region in self.phone_regions or [None]:  # type: ignore[list-item]
+            text = _PHONE_SHAPE.sub("[phone]", text)
+            for region in self.phone_regions:
                 text = _without_phones(text, region)
         return text
 
@@ -91,10 +96,9 @@ def _is_card(digits: str) -> bool:
     return sum(sum(divmod(int(digit) * (1 + place % 2), 10)) for place, digit in enumerate(reversed(digits))) % 10 == 0
 
 
-def _without_phones(text: str, region: str | None) -> str:
+def _without_phones(text: str, region: str) -> str:
     from phonenumbers import PhoneNumberMatcher
 
-    # The matcher passes over a number that touches a Latin letter, but finds one between Chinese characters.
     kept, done = [], 0
     for match in PhoneNumberMatcher(text, region):
         kept += [text[done : match.start], "[phone]"]

@@ -12,7 +12,7 @@ from datetime import date
 from decimal import Decimal
 from typing import Any
 
-from evalhub.transfer.limits import MAX_NAME_CHARS, MAX_NESTING, MAX_TEXT_CHARS
+from evalhub.transfer.limits import MAX_NAME_CHARS, MAX_NESTING, MAX_TEXT_CHARS, has_too_many_values
 
 _LARGEST_COUNT = 2**31 - 1
 _LONGEST_LITERAL = 200_000  # Python's parser takes some 500 bytes of memory for each value.
@@ -132,7 +132,7 @@ def boolean(value: Any) -> bool | None:
 
 def nested(value: Any) -> Any:
     """A list or object that a flat file holds as JSON, or as pandas writes it. Any other value is returned as it is."""
-    if isinstance(value, str) and value.lstrip()[:1] in ("[", "{") and len(value) <= MAX_TEXT_CHARS:
+    if isinstance(value, str) and value.lstrip()[:1] in ("[", "{") and not has_too_many_values(value):
         with suppress(ValueError, RecursionError):
             return json.loads(value)
         with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError), warnings.catch_warnings():

@@ -19,3 +19,7 @@ MAX_UPLOAD_BYTES = 50 * MIB
 """An upload is imported while the browser waits. The command line has no limit."""
 MAX_UNPACKED_BYTES = 256 * MIB
 """What a compressed file needs in memory at once: a workbook's shared strings, or a Parquet row group."""
+
+
+def has_too_many_values(json_text: str) -> bool:
+    return len(json_text) > MAX_VALUES and sum(map(json_text.count, "{[,")) > MAX_VALUES

@@ -8,7 +8,7 @@ from typing import Any
 from evalhub.traffic.models import TraceStep
 from evalhub.traffic.otlp.wire import Span
 from evalhub.transfer import messages
-from evalhub.transfer.cells import nested, text
+from evalhub.transfer.cells import identifier, nested, text
 
 Role = TraceStep.Role
 
@@ -31,7 +31,7 @@ _FLAT_MESSAGE = re.compile(
 _FLAT_DOCUMENT = re.compile(r"retrieval\.documents\.(\d{1,6})\.document\.content")
 _HIDDEN = "__REDACTED__"
 _SAFETY_STOPS = re.compile("content_filter|safety|refusal|prohibited_content", re.IGNORECASE)
-_OWN_FIELDS = ("tenant", "intent_class", "query_type", "reference")
+_NAMES = ("tenant", "intent_class", "query_type")
 
 
 def role_of(span: Span) -> Role | None:
@@ -41,15 +41,19 @@ def role_of(span: Span) -> Role | None:
     return Role.ANSWER if {"gen_ai.input.messages", "gen_ai.prompt.0.content"} & span.attributes.keys() else None
 
 
-def own_fields(span: Span) -> dict[str, Any]:
-    """What the app says of itself: `evalhub.tenant` and the like, or the same keys in OpenInference's metadata."""
+def names_in(span: Span) -> dict[str, Any]:
+    """The tenant and the like: from `evalhub.tenant`, else OpenInference's metadata, else the resource."""
+    metadata = _metadata(span)
+    found = {
+        name: span.attributes.get(f"evalhub.{name}") or metadata.get(name) or span.resource.get(f"evalhub.{name}")
+        for name in _NAMES
+    }
+    return {name: value for name, value in found.items() if value is not None}
+
+
+def _metadata(span: Span) -> dict[str, Any]:
     metadata = nested(span.attributes.get("metadata"))
-    fields = dict(metadata) if isinstance(metadata, dict) else {}
-    for name in _OWN_FIELDS:
-        fields[name] = (
-            span.attributes.get(f"evalhub.{name}") or fields.get(name) or span.resource.get(f"evalhub.{name}")
-        )
-    return {name: value for name, value in fields.items() if value is not None}
+    return metadata if isinstance(metadata, dict) else {}
 
 
 def answer_in(span: Span, inherited: dict[str, Any]) -> dict[str, Any] | None:
@@ -68,10 +72,11 @@ def answer_in(span: Span, inherited: dict[str, Any]) -> dict[str, Any] | None:
         raise ValueError(NO_CONTENT)
     if instructions := messages.content_of(nested(attributes.get("gen_ai.system_instructions"))):
         history.insert(0, {"role": "system", "content": instructions})
-    extras = inherited | own_fields(span)
-    own = {name: extras.pop(name) for name in _OWN_FIELDS if name in extras}
-    service = span.resource.get("service.name")
-    return own | {
+    metadata = {key: value for key, value in _metadata(span).items() if key not in _NAMES}
+    metadata |= {"trace_id": span.trace_id, "span_id": span.span_id}
+    if service := span.resource.get("service.name"):
+        metadata["service"] = identifier(service)
+    record = {
         "id": attributes.get("evalhub.id") or f"{span.trace_id}-{span.span_id}",
         "timestamp": datetime.fromtimestamp(span.start_ns / 1e9, UTC) if span.start_ns else None,
         "model": _first(attributes, "gen_ai.response.model", "llm.model_name", "gen_ai.request.model"),
@@ -83,10 +88,10 @@ def answer_in(span: Span, inherited: dict[str, Any]) -> dict[str, Any] | None:
             attributes, "gen_ai.usage.output_tokens", "llm.token_count.completion", "gen_ai.usage.completion_tokens"
         ),
         "safety_triggered": filtered if stop else None,
-        "metadata": extras
-        | {"trace_id": span.trace_id, "span_id": span.span_id}
-        | ({"service": service} if service else {}),
+        "reference": attributes.get("evalhub.reference"),
+        "metadata": metadata,
     }
+    return record | inherited | names_in(span)
 
 
 def passages_in(span: Span) -> list[str]:

@@ -2,11 +2,12 @@
 
 import re
 import zlib
+from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
-from itertools import accumulate, takewhile
+from itertools import accumulate
 from typing import Any
 
 from django.db import connection, transaction
@@ -31,7 +32,7 @@ Role = TraceStep.Role
 
 WAIT_FOR_ROOT = timedelta(seconds=30)
 JOIN_WINDOW = timedelta(hours=1)
-MAX_JOINED_ANSWERS = 200
+MAX_ANSWERS_WITH_PASSAGES = 50
 """In one trace. Each answer holds a copy of its passages, so a trace's size would otherwise grow as a square."""
 
 _VALID_IDS = re.compile("(?!0{32})[0-9a-f]{32} (?!0{16})[0-9a-f]{16}")
@@ -70,7 +71,7 @@ def read_spans(spans: Sequence[Span], tenants: Sequence[str] = ()) -> Batch:
     # A token that is limited to some tenants can't reach into the traces of another.
     realm = f"{zlib.crc32(repr(sorted(tenants)).encode()):x}:" if tenants else ""
     batch, kind = Batch(), Traffic(tenants=tenants)
-    roots = {span.trace_id: span for span in spans if span.is_root}
+    roots = {span.trace_id: conventions.names_in(span) for span in spans if span.is_root}
     for span in spans:
         role = conventions.role_of(span)
         if not _VALID_IDS.fullmatch(f"{span.trace_id} {span.span_id}"):
@@ -83,8 +84,7 @@ def read_spans(spans: Sequence[Span], tenants: Sequence[str] = ()) -> Batch:
         step = {"trace": trace, "span": span.span_id, "role": role, "ended_ns": span.end_ns % 2**63, "failed": failed}
         try:
             if role == Role.ANSWER:
-                root = roots.get(span.trace_id, span)
-                if answer := conventions.answer_in(span, {} if root is span else conventions.own_fields(root)):
+                if answer := conventions.answer_in(span, roots.get(span.trace_id, {})):
                     batch.answers.append((step, kind.read(Row(0, answer))))
             elif role:
                 batch.others.append(step | {"passages": conventions.passages_in(span)})
@@ -138,17 +138,16 @@ def _join(traces: set[str]) -> None:
 def _joined(trace: list[TraceStep]) -> list[dict[str, Any]]:
     """An answer gets all passages retrieved before it. A tool call counts once, for the answer that follows it."""
     answers, retrievals, tools = ([step for step in trace if step.role == role] for role in Role)
-    answers = answers[-MAX_JOINED_ANSWERS:]
-    joined = []
-    for answer in answers:
-        is_last = answer is answers[-1]
-        used = [tool for tool in tools if is_last or tool.ended_ns <= answer.ended_ns]
-        tools = tools[len(used) :]
-        before = [step for step in retrievals if step.ended_ns <= answer.ended_ns] or (retrievals if is_last else [])
+    ends = [answer.ended_ns for answer in answers]
+    joined: list[dict[str, Any]] = [{"id": answer.item_pk, "contexts": []} for answer in answers]
+    for end, answer in zip(ends[:MAX_ANSWERS_WITH_PASSAGES], joined, strict=False):
+        # Clocks differ between services, so the last answer also takes what seems to have come after it.
+        before = [step for step in retrievals if step.ended_ns <= end or end == ends[-1]]
         passages = list(dict.fromkeys(passage for step in before for passage in step.passages))
-        fitting = len(list(takewhile(lambda size: size <= MAX_TEXT_CHARS, accumulate(map(len, passages)))))
-        counts = {"calls": len(used), "failures": sum(tool.failed for tool in used)} if used else {}
-        joined.append({"id": answer.item_pk, "contexts": passages[:fitting]} | counts)
+        answer["contexts"] = passages[: bisect_right(list(accumulate(map(len, passages))), MAX_TEXT_CHARS)]
+    for tool in tools if answers else []:
+        answer = joined[min(bisect_left(ends, tool.ended_ns), len(ends) - 1)]
+        answer |= {"calls": answer.get("calls", 0) + 1, "failures": answer.get("failures", 0) + tool.failed}
     return joined
 
 

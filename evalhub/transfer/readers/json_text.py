@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import IO, Any
 
 from evalhub.transfer.kinds import Rejection, Row
-from evalhub.transfer.limits import MAX_NESTING, MAX_RECORD_CHARS, MAX_VALUES
+from evalhub.transfer.limits import MAX_NESTING, MAX_RECORD_CHARS, MAX_VALUES, has_too_many_values
 from evalhub.transfer.readers.source import NOT_UTF8, Source, is_undecoded, lines_of
 
 _WRAPPERS = ("items", "data", "records", "rows")
@@ -19,7 +19,7 @@ _TOO_MANY = f"more than {MAX_VALUES:,} values"
 
 def parse_json(text: str) -> Any:
     """One value, within the limits. Raises ValueError with the cause."""
-    if _has_too_many_values(text):
+    if has_too_many_values(text):
         raise ValueError(_TOO_MANY)
     try:
         return json.loads(text)
@@ -27,10 +27,6 @@ def parse_json(text: str) -> Any:
         raise ValueError(_TOO_DEEP) from None
     except json.JSONDecodeError as error:
         raise ValueError(f"not valid JSON: {error.msg.removesuffix(' at')} at character {error.pos + 1}") from None
-
-
-def _has_too_many_values(text: str) -> bool:
-    return len(text) > MAX_VALUES and sum(map(text.count, "{[,")) > MAX_VALUES
 
 
 def read_json(text: IO[str], head: str) -> Source:
@@ -94,7 +90,7 @@ def _values(text: IO[str]) -> Iterator[tuple[Any, str]]:
             if not more:
                 raise ValueError(f"not valid JSON: {error.msg.removesuffix(' at')}") from None
             buffer += more
-            if _has_too_many_values(buffer):
+            if has_too_many_values(buffer):
                 raise ValueError(_TOO_MANY) from None
         else:
             yield value, buffer[position:end]

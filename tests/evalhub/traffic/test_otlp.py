@@ -52,8 +52,8 @@ def test_one_span_as_protobuf_json_and_gzipped_json_is_one_record():
     "attributes", [GEN_AI, OPEN_INFERENCE, OPEN_LLMETRY], ids=["GenAI", "OpenInference", "OpenLLMetry"]
 )
 def test_each_convention_gives_the_same_record(attributes):
-    root = span(9, {"metadata": '{"intent_class": "shipping", "plan": "pro"}'}, root=True)
-    send(span(1, attributes), root, resource={"evalhub.tenant": "acme"})
+    root = span(9, {"metadata": '{"intent_class": "shipping"}'}, root=True)
+    send(span(1, attributes | {"metadata": '{"plan": "pro"}'}), root, resource={"evalhub.tenant": "acme"})
     item = Item.objects.get()
     assert (item.query, item.response, item.history) == (
         "Is it late?",

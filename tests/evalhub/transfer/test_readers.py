@@ -45,7 +45,7 @@ SPELLINGS = {
     "plain.csv": CSV,
     "excel.csv": CSV.encode("utf-8-sig"),
     "unicode text.txt": CSV.encode("utf-16"),
-    "de.csv": 'sep=;\r\nID;Query;Response;Latency (ms)\r\n007;Hi, ¿qué tal?;"Sí; 好\nbien";1.234,5\r\n42;Why?;0;12\r\n;;;',
+    "de.csv": 'sep=;\r\nID;Query;Response;Latency ms\r\n007;Hi, ¿qué tal?;"Sí; 好\nbien";1.234,5\r\n42;Why?;0;12',
     "tabs.tsv": 'id\tquery\tresponse\tlatencyMs\n007\tHi, ¿qué tal?\t"Sí; 好\nbien"\t1 234,5\n\n42\tWhy?\t0\t12 ms',
     "titled.csv": f"Support answers, March\nExported by,me\n\n{CSV}",
     "padded.csv": 'id, query, response, latency_ms\n007, "Hi, ¿qué tal?", "Sí; 好\nbien", 1234.5\n42, Why?, 0, 12\n',

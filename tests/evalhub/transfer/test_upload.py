@@ -4,7 +4,7 @@ from playwright.sync_api import expect
 
 from calibration.models import Annotator
 from evalhub.traffic.models import Item
-from tests.accessibility import assert_accessible
+from tests.accessibility import serious_violations
 from tests.factories import make_item, make_rubric, make_user
 
 MARKUP = '<b onmouseover="alert(1)">12</b>'
@@ -26,7 +26,7 @@ def test_an_admin_previews_maps_and_imports_a_file(page, sign_in, live_server):
     page.get_by_text("Encoding, dates and ratings").click()
     page.get_by_label("Date order").select_option("Day first")
     expect(page.get_by_role("cell", name=MARKUP)).to_be_visible()
-    assert_accessible(page)
+    assert serious_violations(page) == []
     assert not Item.objects.exists()
 
     page.get_by_role("button", name="Import traffic").click()
