@@ -4,6 +4,8 @@ import numpy as np
 
 from calibration.agreement.report import recent_report
 from calibration.experiments.arms import MOST_PER_ARM, Arm, Scope
+from calibration.experiments.results import Side
+from evalhub.stats.experiment import Outcome
 from evalhub.stats.means import Gap
 
 RATE_RATIO = 1.25
@@ -14,6 +16,21 @@ UNSCORED_GAP = 0.05
 def about_the_judge(scope: Scope) -> list[str]:
     report = recent_report(scope.version, scope.tenants)
     return [] if report.state in ("healthy", "watch") else [f"The judge is not calibrated. {report.reason}"]
+
+
+def about_the_labels(baseline: Side, candidate: Side, outcome: Outcome) -> list[str]:
+    """People may see a difference that the judge misses, or gets the wrong way round."""
+    if not (baseline.corrected and candidate.corrected):
+        return []
+    before, after = baseline.corrected.mean, candidate.corrected.mean
+    by_people = (
+        "better" if (after.low or 0) > (before.high or 0) else "worse" if (after.high or 0) < (before.low or 0) else ""
+    )
+    if by_people in ("", outcome):
+        return []
+    return [
+        f"People's labels say otherwise: by them the candidate is {by_people}, at {after:.2f} against {before:.2f}."
+    ]
 
 
 def about_the_sampling(baseline: Arm, candidate: Arm, *, paired: bool) -> list[str]:

@@ -5,7 +5,7 @@ import numpy as np
 from calibration.agreement.corrected import correct_sample, sampled_labels
 from calibration.agreement.labelled import LabelledSet
 from calibration.experiments.arms import Arm, Scope, load_arm
-from calibration.experiments.cautions import about_the_judge, about_the_sampling
+from calibration.experiments.cautions import about_the_judge, about_the_labels, about_the_sampling
 from calibration.experiments.head_to_head import compare_pairs
 from calibration.experiments.results import SMALLEST_SEGMENT, Comparison, Side, worse_segments
 from calibration.experiments.slices import Slice
@@ -37,14 +37,15 @@ def compare(scope: Scope, baseline: str, candidate: str) -> Comparison:
     difference = _difference(first, second, np.ones(len(first), bool), np.ones(len(second), bool), paired=paired)
     assert difference is not None  # Arms are paired only if they share questions.
     labelled = sampled_labels(scope.version, since=min(first.first, second.first), tenants=scope.tenants)
+    sides = _side(first, labelled, scope.version.scale), _side(second, labelled, scope.version.scale)
+    warnings = about_the_judge(scope) + about_the_labels(*sides, difference.outcome)
     return Comparison(
         scope.version,
-        _side(first, labelled, scope.version.scale),
-        _side(second, labelled, scope.version.scale),
+        *sides,
         difference,
         paired,
         *worse_segments({by: set(names) & set(second.segments[by]) for by, names in first.segments.items()}, within),
-        warnings=about_the_judge(scope) + about_the_sampling(first, second, paired=paired),
+        warnings=warnings + about_the_sampling(first, second, paired=paired),
     )
 
 

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from itertools import chain
 
 from django.db import transaction
-from judges.runs.requests import enrol
 
 from calibration.experiments.arms import DEFAULT_DAYS, Scope, question_key
 from evalhub.accounts.audit import audit
@@ -14,6 +13,7 @@ from evalhub.traffic.models import Item
 from evalhub.traffic.records import Pair
 from evalhub.traffic.store import store
 from judges.models import Rubric
+from judges.runs.requests import enrol
 
 DEFAULT_PAIRS = 500
 MOST_PAIRS = 5000

@@ -8,12 +8,12 @@ from itertools import pairwise
 import numpy as np
 from django.db.models import QuerySet
 from django.utils import timezone
-from judges.runs.panel import judge_scores
 
 from evalhub.core.access import of_tenants
 from evalhub.stats.estimate import Estimate
 from evalhub.stats.raters import count_votes, rater_ceiling
 from judges.models import RubricVersion, Status, Verdict
+from judges.runs.panel import judge_scores
 
 THRESHOLD = 0.4
 FEWEST_ITEMS = 50

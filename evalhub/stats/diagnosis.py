@@ -146,7 +146,8 @@ def _worst_segment(sample: Sample, rest: Flags, threshold: float) -> tuple[Findi
             continue
         members = slices[key]
         elsewhere = sample.kappa(rest & ~members)
-        if elsewhere - overall >= SMALLEST_RECOVERY:
+        # A slice may be clearly worse and still carry little of the loss, if the others are bad too.
+        if elsewhere - overall >= max(SMALLEST_RECOVERY, (threshold - overall) / 4):
             finding = Finding(
                 "segment",
                 f"{key[0]} “{key[1]}” carries the loss",

@@ -1,0 +1,80 @@
+"""HANNA and LLMBar through the commands, against figures that scikit-learn and SciPy gave on the same files."""
+
+import io
+import json
+from contextlib import suppress
+
+import pytest
+from django.core.management import call_command
+
+pytestmark = pytest.mark.django_db
+
+
+def evalhub(*arguments):
+    output = io.StringIO()
+    with suppress(SystemExit):  # An import that refused some rows has still printed its counts.
+        call_command(*map(str, arguments), "--json", stdout=output, stderr=io.StringIO())
+    return json.loads(output.getvalue())
+
+
+def apply(tmp_path, name, scale):
+    (tmp_path / "rubric.toml").write_text(f'[rubrics.{name}]\nscale = "{scale}"\ntext = "Rate it."\njudges = []\n')
+    evalhub("apply", tmp_path / "rubric.toml")
+
+
+def agreement(rubric, judge, prompt):
+    return evalhub("agreement", "--rubric", rubric, "--judge", judge, "--prompt-version", prompt)
+
+
+@pytest.mark.parametrize(
+    ("rubric", "off_scale", "humans", "table"),
+    [
+        (
+            "relevance",
+            111,
+            (0.0587, 0.1651),
+            {
+                ("ChatGPT", "EP1"): (1056, 0.3390, 0.1074, 0.3726, 0.3334),
+                ("ChatGPT", "EP3"): (1056, 0.2907, 0.0225, 0.1756, 0.3549),
+                ("Mistral-7B", "EP4"): (1047, 0.3792, 0.1300, 0.4395, 0.4475),
+            },
+        ),
+        ("coherence", 85, (-0.0406, -0.0539), {("ChatGPT", "EP1"): (1056, 0.1032, 0.0070, 0.2078, 0.4065)}),
+    ],
+)
+def test_hanna_gives_the_reference_table(shared_data, tmp_path, rubric, off_scale, humans, table):
+    folder = shared_data / "hanna"
+    apply(tmp_path, rubric, "1-5")
+    evalhub("import", "traffic", folder / "traffic.jsonl")
+    evalhub("import", "labels", folder / f"labels-{rubric}.jsonl", "--rubric", rubric)
+    assert (
+        evalhub("import", "judgments", folder / f"judgments-{rubric}.jsonl", "--rubric", rubric)["rejected"]
+        == off_scale
+    )
+
+    for (judge, prompt), expected in table.items():
+        found = agreement(rubric, judge, prompt)
+        figures = [found[name]["value"] for name in ("exact", "kappa", "kappa_quadratic", "spearman")]
+        assert [found["n"], *figures] == pytest.approx(expected, abs=1e-4)
+        assert (found["humans"]["fleiss"], found["humans"]["alpha"]) == pytest.approx(humans, abs=1e-4)
+        assert (found["weighted"], found["state"]) == (False, "dropped")
+    if rubric == "coherence":
+        sentence = "κ is low because the judge is too harsh, and people disagree with each other."
+        assert found["diagnosis"]["sentence"] == sentence
+
+
+def test_llmbar_gives_the_reference_table_with_flips_as_ties(shared_data, tmp_path):
+    folder = shared_data / "llmbar"
+    apply(tmp_path, "follows", "pairwise")
+    evalhub("import", "pairs", folder / "pairs.jsonl")
+    for kind in ("labels", "judgments"):
+        evalhub("import", kind, folder / f"{kind}.jsonl", "--rubric", "follows")
+
+    for judge, prompt, scored, kappa, state in [
+        ("GPT-4", "Vanilla_NoRules", 419, 0.4868, "dropped"),
+        ("GPT-4", "Vanilla", 419, 0.6437, "watch"),
+        ("GPT-4", "Metrics_Reference", 419, 0.6873, "healthy"),
+        ("Falcon", "CoT", 416, 0.0243, "dropped"),
+    ]:
+        found = agreement("follows", judge, prompt)
+        assert (found["n"], found["kappa"]["value"], found["state"]) == (scored, pytest.approx(kappa, abs=1e-4), state)
