@@ -21,6 +21,7 @@ FEATURES: list[str] = [
     "judges.rag",
     "calibration.flags",
     "calibration.failures",
+    "calibration.overview",
     "judges.spend",
     "calibration.bias",
 ]

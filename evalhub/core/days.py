@@ -16,3 +16,10 @@ def day_end(day: date) -> datetime:
 def days_between(first: date, last: date) -> list[date]:
     """Both ends included."""
     return [first + timedelta(days=offset) for offset in range((last - first).days + 1)]
+
+
+def latest_days(count: int, latest: date | None) -> list[date]:
+    """The last so many days or, where the data ends before them, those that end with it: an old log can be read too."""
+    today, reach = timezone.localdate(), timedelta(days=count - 1)
+    last = latest if latest and latest < today - reach else today
+    return days_between(last - reach, last)

@@ -8,7 +8,7 @@ from datetime import date, datetime, timedelta
 from django.utils import timezone
 
 from evalhub.core.charts import Chart, Series, bar_chart, line_chart
-from evalhub.core.days import days_between
+from evalhub.core.days import latest_days
 from evalhub.core.links import answers_url
 from evalhub.metrics.policy import MetricsPolicy
 from evalhub.metrics.rollups import Span
@@ -32,13 +32,9 @@ class Period:
 
 
 def period_of(name: str, tenants: Sequence[str] | None) -> Period:
-    """Days end with the latest that had traffic, so that an imported log of last year can be read too."""
     if name == "24h":
         return _hours(tenants)
-    today, length = timezone.localdate(), timedelta(days=int(name.removesuffix("d")) - 1)
-    latest = latest_traffic_day(tenants) or today
-    last = today if latest >= today - length else latest
-    days = days_between(last - length, last)
+    days = latest_days(int(name.removesuffix("d")), latest_traffic_day(tenants))
     by_day = daily_tallies(days[0], tenants)
     return Period("Day", days, days, [by_day.get(day, Tally()) for day in days])
 

@@ -1,13 +1,14 @@
 """Turns drift into alerts."""
 
 from collections.abc import Collection, Iterator
+from dataclasses import replace
 
 from django.urls import reverse
 from django.utils import timezone
 
 from evalhub.alerts.conditions import Condition, keep_alerts, open_alerts
 from evalhub.core.chores import chore
-from judges.drift.collapse import FRESH_FOR, LOOKS_BACK, find_collapse
+from judges.drift.collapse import LOOKS_BACK, find_collapse
 from judges.drift.rollups import roll_up_scores
 from judges.drift.scores import scored_tenants, tenant_history
 from judges.drift.trend import baseline_start, moved_cells, trend_of
@@ -16,6 +17,7 @@ from judges.sampling.policy import SamplingPolicy
 from judges.sampling.scope import takes_pairs
 
 KIND = "drift"
+MOST_TENANT_ALERTS = 5
 CELLS_IN_SUMMARY = 3
 CELLS_IN_DETAILS = 10
 VERBS = {"drop": "has fallen", "decay": "has been slipping", "rise": "has jumped"}
@@ -29,9 +31,22 @@ def watch_drift() -> None:
     for rubric in Rubric.objects.select_related("active_version"):
         # Which side of a pair wins says nothing of quality.
         if not takes_pairs(rubric):
-            conditions += _collapses(rubric, standing)
-            conditions += filter(None, (_drift(rubric, tenant) for tenant in ["", *high_risk]))
+            conditions += _conditions(rubric, high_risk, standing)
     keep_alerts(KIND, conditions)
+
+
+def _conditions(rubric: Rubric, high_risk: list[str], open_keys: Collection[str]) -> list[Condition]:
+    """A fault that every tenant shares pages once, and not once for each of them."""
+    tenants = scored_tenants(rubric.active, timezone.localdate() - LOOKS_BACK)
+    collapses = list(_collapses(rubric, tenants, open_keys))
+    shared = []
+    if len(collapses) > MOST_TENANT_ALERTS:
+        summary = f"{_subject(rubric, '')} has collapsed for {len(collapses)} tenants at once."
+        shared = [_condition(rubric, "", "fall", summary, {"tenants": [one.tenant for one in collapses]})]
+        collapses = [one for one in collapses if one.key in open_keys]
+    elif len(tenants) == 1:
+        shared, collapses, high_risk = [replace(one, key=_key(rubric, "", "fall")) for one in collapses], [], []
+    return [*shared, *collapses, *filter(None, (_drift(rubric, tenant) for tenant in ["", *high_risk]))]
 
 
 def _drift(rubric: Rubric, tenant: str) -> Condition | None:
@@ -49,15 +64,15 @@ def _drift(rubric: Rubric, tenant: str) -> Condition | None:
     return _condition(rubric, tenant, "rise" if rise else "fall", summary, details)
 
 
-def _collapses(rubric: Rubric, open_keys: Collection[str]) -> Iterator[Condition]:
+def _collapses(rubric: Rubric, tenants: list[str], open_keys: Collection[str]) -> Iterator[Condition]:
     version, today = rubric.active, timezone.localdate()
     since = max(today - LOOKS_BACK, baseline_start(version) or today - LOOKS_BACK)
-    for tenant in scored_tenants(version, today - FRESH_FOR):
+    for tenant in tenants:
         collapse = find_collapse(
             tenant_history(version, tenant, since),
             today,
             rubric.scale.maximum - rubric.scale.minimum,
-            already=_key(rubric, tenant, "fall") in open_keys,
+            already=_key(rubric, tenant if len(tenants) > 1 else "", "fall") in open_keys,
         )
         if collapse:
             cells = [f"{tenant} / {intent} ({was:.2f} to {now:.2f})" for intent, was, now in collapse.intents]

@@ -3,13 +3,13 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import date, timedelta
+from datetime import date
 
 from django.db.models import Sum
 from django.utils import timezone
 
 from evalhub.core.access import of_tenants
-from evalhub.core.days import days_between
+from evalhub.core.days import latest_days
 from evalhub.core.links import answers_url
 from judges.drift.scores import Scores, cell_scores, latest_scored_day
 from judges.models import Rubric
@@ -60,10 +60,7 @@ class HeatMap:
 
 
 def heat_map(rubric: Rubric, tenants: Sequence[str] | None) -> HeatMap:
-    today, span = timezone.localdate(), timedelta(days=DAYS - 1)
-    latest = latest_scored_day(rubric.active, today, tenants) or today
-    last = today if latest >= today - span else latest
-    days = days_between(last - span, last)
+    days = latest_days(DAYS, latest_scored_day(rubric.active, timezone.localdate(), tenants))
     scores = cell_scores(rubric.active, days, tenants)
     # Scores can be ahead of the count of traffic, or be imported for items outside the rubric's scope.
     volumes = Counter(cell_volumes(rubric, days, tenants)) | Counter({k: s.sample.count for k, s in scores.items()})
@@ -71,14 +68,14 @@ def heat_map(rubric: Rubric, tenants: Sequence[str] | None) -> HeatMap:
     lost = {(t, i): count for t, i, count in stopped.values_list("tenant", "intent_class").annotate(Sum("lost"))}
     total = Scores.of(scores.values())
     full_colour = FULL_COLOUR_AT * (rubric.scale.maximum - rubric.scale.minimum)
-    url = answers_url(rubric=rubric.name, since=days[0], until=last)
+    url = answers_url(rubric=rubric.name, since=days[0], until=days[-1])
 
     def cell(tenant: str, intent: str) -> HeatCell | None:
         if (tenant, intent) not in volumes:
             return None
         own = scores.get((tenant, intent), Scores())
         gap = 0.0 if own.mean is None or total.mean is None else (own.mean - total.mean) / full_colour
-        link = answers_url(rubric=rubric.name, since=days[0], until=last, tenant=tenant, intent=intent)
+        link = answers_url(rubric=rubric.name, since=days[0], until=days[-1], tenant=tenant, intent=intent)
         return HeatCell(volumes[tenant, intent], lost.get((tenant, intent), 0), own, gap, link)
 
     intents = _largest(volumes, 1, MOST_INTENTS)

@@ -1,6 +1,7 @@
 from django.contrib.postgres.fields import ArrayField
 from django.db import models
 from django.db.models.functions import Now
+from django.utils import timezone
 
 from judges.models import Rubric
 
@@ -48,3 +49,9 @@ class BudgetDay(models.Model):
     dollars = models.FloatField(default=0)
     scale = models.FloatField(default=1, help_text="What the latest draw multiplied the rates by.")
     lost = models.PositiveIntegerField(default=0)
+
+    @classmethod
+    def today(cls) -> "BudgetDay":
+        """Unsaved, if nothing has been drawn yet."""
+        day = timezone.localdate()
+        return cls.objects.filter(day=day).first() or cls(day=day)

@@ -31,7 +31,7 @@ def sampling(request: SignedInRequest) -> HttpResponse:
         "zone": timezone.get_current_timezone_name(),
     }
     if not request.user.tenants:
-        today = BudgetDay.objects.filter(day=timezone.localdate()).first() or BudgetDay()
+        today = BudgetDay.today()
         context |= {"plan": Planner().plan(policy), "today": today, "backlog": backlog()}
     return render(request, "sampling/sampling.html", context)
 

@@ -60,8 +60,8 @@ def watch_judging() -> None:
 
 
 def _spent_budget() -> list[Condition]:
-    today = BudgetDay.objects.filter(day=timezone.localdate()).first()
-    if today is None or not budget_is_spent(SamplingPolicy.load(), today):
+    today = BudgetDay.today()
+    if not budget_is_spent(SamplingPolicy.load(), today):
         return []
     summary = (
         f"Today's judging budget is spent ({today.calls:,} calls, about ${today.dollars:,.2f}). "
