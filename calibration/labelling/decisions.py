@@ -27,7 +27,7 @@ class Decision(BaseModel):
     seconds: float | None = Field(None, ge=0, allow_inf_nan=False)
 
 
-def record_decisions(annotator: Annotator, decisions: Sequence[Decision]) -> list[str]:
+def record_decisions(queue: Queue, annotator: Annotator, decisions: Sequence[Decision]) -> list[str]:
     """Store them in order, and return why any was refused.
 
     A label is kept even if its lease has run out or its week has closed, since it was given blind. Once the week has
@@ -35,8 +35,11 @@ def record_decisions(annotator: Annotator, decisions: Sequence[Decision]) -> lis
     """
     if not decisions:
         return []
-    served = annotator.tasks.select_related("queue__rubric")
-    tasks = served.in_bulk({decision.task for decision in decisions})
+    tasks = annotator.tasks.in_bulk({decision.task for decision in decisions})
+    for served in tasks.values():
+        # A browser may also bring what it could not send from an earlier queue. Only then is that one looked up.
+        if served.queue_id == queue.pk:
+            served.queue = queue
     refusals, labels, labelled, skipped = set(), [], set(), set()
     for decision in decisions:
         task = tasks.get(decision.task)

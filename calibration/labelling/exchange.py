@@ -35,7 +35,7 @@ def exchange(queue_id: int, user: User, message: Message) -> dict[str, Any]:
     annotator = annotator_for(user)
     with transaction.atomic():
         queue = lock(queue_id)
-        refused = record_decisions(annotator, message.decisions)
+        refused = record_decisions(queue, annotator, message.decisions)
         if message.skipped:
             take_back_skips(queue, annotator)
         hand = Hand([]) if queue.closed_at else deal(queue, annotator, tab=message.tab, tenants=user.tenants)

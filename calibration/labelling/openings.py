@@ -12,6 +12,7 @@ from django.utils import timezone
 from calibration.labelling.models import Task
 from calibration.labels.sides import ORDERS
 from calibration.models import Annotator, Queue
+from calibration.queues.progress import LABELS_OF_QUEUE
 
 
 class Claim(IntEnum):
@@ -43,50 +44,46 @@ def new_task(queue: Queue, annotator: Annotator, item_id: int, *, gold: bool = F
     return Task(queue=queue, annotator=annotator, item_id=item_id, shown_order=order, gold=gold)
 
 
-# It reads one queue's rows, and their labels by index, so the size of the tables does not matter.
-_OPENINGS = """
-WITH wanting AS MATERIALIZED (
-    SELECT entry.item_id, entry.position, entry.stratum, entry.labels_needed - given.labels AS wanted, given.people
-    FROM calibration_queueitem entry, LATERAL (
-        SELECT count(*) AS labels, coalesce(array_agg(annotator_id), '{}') AS people
-        FROM calibration_label
-        WHERE rubric_id = %(rubric)s AND item_id = entry.item_id AND kind = 'blind' AND replaced_at IS NULL
-    ) given
-    WHERE entry.queue_id = %(queue)s AND given.labels < entry.labels_needed AND %(me)s <> ALL (given.people)
-), others AS MATERIALIZED (
-    SELECT item_id, annotator_id, assigned OR slot = 0 AS firm
-    FROM labelling_task
-    WHERE queue_id = %(queue)s AND annotator_id <> %(me)s AND (assigned OR leased_until > %(now)s)
-), mine AS MATERIALIZED (
-    SELECT id, item_id, shown_order, assigned, skipped, slot,
-        tab = %(tab)s AS here, leased_until > %(now)s AND tab IS DISTINCT FROM %(tab)s AS elsewhere
-    FROM labelling_task
-    WHERE queue_id = %(queue)s AND annotator_id = %(me)s AND (decided_at IS NULL OR skipped)
-), claimed AS (
-    SELECT wanting.item_id, wanting.position, wanting.stratum, wanting.wanted,
-        count(others.item_id) AS claims, count(*) FILTER (WHERE others.firm) AS firm_claims
-    FROM wanting LEFT JOIN others ON others.item_id = wanting.item_id AND others.annotator_id <> ALL (wanting.people)
-    GROUP BY 1, 2, 3, 4
+# One queue's entries, labels and tasks are stacked and then grouped by item. With no join to misjudge, the plan is
+# as quick on a new installation, which has no statistics yet, as on a large one.
+_OPENINGS = f"""
+WITH facts (item_id, wanted, position, barred, firm, task, shown_order, assigned, slot_here, slot_elsewhere) AS (
+    SELECT item_id, labels_needed, position,
+        cardinality(%(tenants)s::text[]) > 0
+            AND (SELECT tenant FROM traffic_item WHERE id = item_id) <> ALL (%(tenants)s::text[])
+        OR stratum = 'requested' AND item_id IN (
+            SELECT item_id FROM queues_labelrequest WHERE rubric_id = %(rubric)s AND requested_by_id = %(user)s
+        ),
+        NULL::bool, NULL::text, NULL::text, NULL::bool, NULL::int, NULL::int
+    FROM calibration_queueitem WHERE queue_id = %(queue)s
+    UNION ALL
+    SELECT item_id, -1, NULL, annotator_id = %(me)s, NULL, NULL, NULL, NULL, NULL, NULL FROM {LABELS_OF_QUEUE}
+    UNION ALL -- Other people's claims. One that they have answered by file is spent.
+    SELECT item_id, 0, NULL, false, assigned OR slot = 0, NULL, NULL, NULL, NULL, NULL
+    FROM labelling_task task
+    WHERE queue_id = %(queue)s AND annotator_id <> %(me)s AND (assigned OR leased_until > %(now)s) AND (
+        SELECT count(*) = 0 FROM calibration_label
+        WHERE rubric_id = %(rubric)s AND item_id = task.item_id AND annotator_id = task.annotator_id
+            AND kind = 'blind' AND replaced_at IS NULL
+    )
+    UNION ALL -- This person's own tasks.
+    SELECT item_id, 0, NULL, skipped OR gold, NULL, id::text, shown_order, assigned,
+        CASE WHEN tab = %(tab)s THEN slot END,
+        CASE WHEN tab IS DISTINCT FROM %(tab)s AND leased_until > %(now)s THEN slot END
+    FROM labelling_task WHERE queue_id = %(queue)s AND annotator_id = %(me)s AND (decided_at IS NULL OR skipped)
 ), ranked AS (
-    SELECT claimed.item_id, position, mine.id, shown_order, coalesce(assigned, false) AS assigned,
-        CASE WHEN here THEN slot END AS slot_here,
+    SELECT item_id, max(position) AS position, max(task)::uuid AS task, max(shown_order) AS shown_order,
+        bool_or(assigned) IS TRUE AS assigned, max(slot_here) AS slot_here,
         CASE
-            WHEN firm_claims >= wanted THEN 3
-            WHEN elsewhere AND slot = 0 THEN 2
-            WHEN elsewhere OR claims >= wanted THEN 1
-            ELSE 0
+            WHEN count(*) FILTER (WHERE firm) >= sum(wanted) THEN {Claim.HELD}
+            WHEN max(slot_elsewhere) = 0 THEN {Claim.OWN_OTHER_TAB}
+            WHEN max(slot_elsewhere) > 0 OR count(firm) >= sum(wanted) THEN {Claim.LOADED_AHEAD}
+            ELSE {Claim.NONE}
         END AS claim
-    FROM claimed LEFT JOIN mine ON mine.item_id = claimed.item_id
-    WHERE skipped IS NOT TRUE
-        AND (cardinality(%(tenants)s::text[]) = 0
-            OR (SELECT tenant FROM traffic_item WHERE id = claimed.item_id) = ANY (%(tenants)s::text[]))
-        AND (stratum <> 'requested' OR NOT EXISTS (
-            SELECT FROM queues_labelrequest
-            WHERE rubric_id = %(rubric)s AND item_id = claimed.item_id AND requested_by_id = %(user)s
-        ))
+    FROM facts GROUP BY item_id HAVING sum(wanted) > 0 AND NOT bool_or(barred)
 )
-SELECT item_id, claim, id, shown_order FROM ranked
-ORDER BY claim = 3, slot_here, claim, assigned DESC, position, item_id
+SELECT item_id, claim, task, shown_order FROM ranked
+ORDER BY claim = {Claim.HELD}, slot_here, claim, assigned DESC, position, item_id
 LIMIT %(limit)s
 """
 

@@ -37,7 +37,7 @@ def record_labels(labels: Sequence[Label]) -> list[Label]:
         if label.value is not None and label.value not in label.rubric.scale.labels:
             raise OffScaleError(f"label {label.value} is not on the {label.rubric.scale_name} scale")
     people = Annotator.objects.filter(pk__in={label.annotator_id for label in labels})
-    list(people.order_by("pk").select_for_update(no_key=True).values_list("pk"))
+    list(people.order_by("pk").select_for_update(no_key=True))  # One person's labels are stored in turn.
 
     stored = labels_beside(labels)
     current = {slot_of(label): label for label in stored if label.replaced_at is None}
@@ -57,7 +57,8 @@ def record_labels(labels: Sequence[Label]) -> list[Label]:
         current[slot_of(label)] = label
         seen.add(label.request_key)
         new.append(label)
-    Label.objects.filter(pk__in=replaced).update(replaced_at=now)
+    if replaced:
+        Label.objects.filter(pk__in=replaced).update(replaced_at=now)
     return Label.objects.bulk_create(new)
 
 

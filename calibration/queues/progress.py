@@ -6,24 +6,28 @@ from django.db import connection
 
 from calibration.models import Queue
 
+LABELS_OF_QUEUE = """
+    calibration_label WHERE rubric_id = %(rubric)s AND kind = 'blind' AND replaced_at IS NULL
+    AND item_id = ANY (ARRAY(SELECT item_id FROM calibration_queueitem WHERE queue_id = %(queue)s))
+"""
+
 # A second label is waited for only if there is a second person: an annotator, or an admin who has joined in.
-_PROGRESS = """
+_PROGRESS = f"""
 WITH team AS (
-    SELECT greatest(count(*), 1) AS size
-    FROM accounts_user account
+    SELECT greatest(count(*), 1) AS size FROM accounts_user
     WHERE is_active AND (role = 'annotator' OR role = 'admin' AND id IN (
-        SELECT annotator.user_id
-        FROM calibration_label label JOIN calibration_annotator annotator ON annotator.id = label.annotator_id
-        WHERE label.queue_id = %(queue)s AND label.kind = 'blind'
+        SELECT user_id FROM calibration_annotator
+        WHERE id = ANY (ARRAY(
+            SELECT DISTINCT annotator_id FROM calibration_label WHERE queue_id = %(queue)s AND kind = 'blind'
+        ))
     ))
-), entries AS MATERIALIZED (
-    SELECT least(labels_needed, team.size) AS needed, (
-        SELECT count(*) FROM calibration_label label
-        WHERE label.rubric_id = %(rubric)s AND label.item_id = entry.item_id
-            AND label.kind = 'blind' AND label.replaced_at IS NULL
-    ) AS given
-    FROM calibration_queueitem entry, team
-    WHERE entry.queue_id = %(queue)s AND entry.stratum <> 'requested'
+), facts (item_id, needed, given) AS (
+    SELECT item_id, least(labels_needed, (SELECT size FROM team)), 0
+    FROM calibration_queueitem WHERE queue_id = %(queue)s AND stratum <> 'requested'
+    UNION ALL
+    SELECT item_id, 0, 1 FROM {LABELS_OF_QUEUE}
+), entries AS (
+    SELECT max(needed) AS needed, sum(given) AS given FROM facts GROUP BY item_id
 )
 SELECT coalesce(sum(least(given, needed)), 0)::int, coalesce(sum(needed), 0)::int FROM entries
 """
