@@ -50,6 +50,7 @@ INSTALLED_APPS = [
     "judges.spend",
     # Tier 2
     "calibration",
+    "calibration.privacy",
     "calibration.bias",
     "calibration.manage",
     "calibration.queues",
@@ -214,6 +215,7 @@ DOCTOR_CHECKS = ["judges.doctor.examine_judges"]
 CHORE_MODULES: list[str] = [
     "calibration.panels.watch",
     "judges.warehouse.shipping",
+    "calibration.privacy.retention",
     "evalhub.traffic.otlp.traces",
     "evalhub.traffic.refusals",
     "calibration.loop.rescoring",
@@ -238,6 +240,7 @@ CHORE_MODULES: list[str] = [
     "calibration.bias.audits",
 ]
 POLICY_SECTIONS: dict[str, str] = {
+    "retention": "calibration.privacy.retention.Retention",
     "queue": "calibration.queues.policy.QueuePolicy",
     "guard": "judges.guard.rules.GuardPolicy",
     "triad": "judges.rag.triad.TriadPolicy",

@@ -24,6 +24,11 @@ CHROMIUM_FLAGS = [
 ]
 
 
+def pytest_addoption(parser):
+    parser.addoption("--fault-rounds", type=int, default=1, help="how many times the fault test deals each fault")
+    parser.addoption("--fault-seed", type=int, default=0, help="seeds the order and timing of the faults")
+
+
 @pytest.fixture(scope="session")
 def servers():
     """This pytest process's own PostgreSQL and Valkey."""

@@ -1,0 +1,1 @@
+"""Retention and erasure: the only two things that remove text."""
