@@ -1,5 +1,5 @@
 from django.contrib import messages
-from django.http import Http404, HttpResponse
+from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
@@ -84,9 +84,8 @@ def version(request: SignedInRequest, name: str, pk: int) -> HttpResponse:
     """One version, and how it differs from any other."""
     shown = _version(name, pk)
     others = shown.rubric.versions.exclude(pk=pk).only("name", "rubric").order_by("-id")
-    against = others.filter(name=request.GET["against"]).first() if request.GET.get("against") else shown.parent
-    if against is None and request.GET.get("against"):
-        raise Http404
+    named = request.GET.get("against", "").replace("\0", "")
+    against = get_object_or_404(shown.rubric.versions, name=named) if named else shown.parent
     context = {"rubric": shown.rubric, "version": shown, "against": against, "others": others}
     return render(request, "manage/version.html", context | {"cycles": shown.rubric.cycles.filter(finalist=shown)})
 

@@ -90,7 +90,7 @@ def revoke(request: SignedInRequest, pk: int) -> HttpResponse:
 @allow("admin")
 def audit_log(request: SignedInRequest) -> HttpResponse:
     entries = AuditEntry.objects.all()
-    for word in request.GET.get("q", "").split()[:10]:
+    for word in request.GET.get("q", "").replace("\0", " ").split()[:10]:
         entries = entries.filter(Q(actor__icontains=word) | Q(action__icontains=word) | Q(target__icontains=word))
     page, next_cursor = newest_first(entries, request)
     return render(request, "accounts/audit_log.html", {"entries": page, "next_cursor": next_cursor})

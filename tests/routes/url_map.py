@@ -1,0 +1,60 @@
+"""Every route of the site, and the links of a page."""
+
+import re
+from collections import Counter, deque
+from dataclasses import dataclass
+from urllib.parse import parse_qsl, urldefrag, urljoin, urlsplit
+
+from django.urls import Resolver404, get_resolver, resolve
+from lxml import html
+
+UNKNOWN = {"int": "987654321", "uuid": "00000000-0000-0000-0000-000000000000"}
+
+
+@dataclass(frozen=True)
+class Route:
+    pattern: str
+    rule: str | None
+
+    @property
+    def path(self):
+        """An address that reaches the view, naming rows that don't exist."""
+        return "/" + re.sub(r"<(?:(\w+):)?\w+>", lambda found: UNKNOWN.get(found[1], "unknown"), self.pattern)
+
+
+def all_routes(patterns=None, prefix=""):
+    routes = []
+    for entry in get_resolver().url_patterns if patterns is None else patterns:
+        if hasattr(entry, "url_patterns"):
+            routes += all_routes(entry.url_patterns, prefix + str(entry.pattern))
+        else:
+            routes.append(Route(prefix + str(entry.pattern), getattr(entry.callback, "access_rule", None)))
+    return routes
+
+
+def pattern_of(url):
+    try:
+        return resolve(urlsplit(url).path).route
+    except Resolver404:
+        return None
+
+
+def body_of(response):
+    return response.getvalue().decode(errors="replace")
+
+
+def crawl(client, starts, per_kind=2):
+    """Follow links. Of those to one route with the same query fields, a few stand for all. Returns {url: response}."""
+    waiting, seen, kinds = deque(starts), {}, Counter()
+    while waiting:
+        url = waiting.popleft()
+        kind = pattern_of(url), frozenset(dict(parse_qsl(urlsplit(url).query)))
+        if url in seen or (kinds[kind] >= per_kind and url not in starts):
+            continue
+        kinds[kind] += 1
+        seen[url] = response = client.get(url)
+        links = [response.url] if response.status_code == 302 else []
+        if response.status_code == 200 and response["Content-Type"].startswith("text/html"):
+            links = html.fromstring(response.text).xpath("//a/@href | //@hx-get")
+        waiting += [link for link in (urldefrag(urljoin(url, link)).url for link in links) if link.startswith("/")]
+    return seen
