@@ -39,7 +39,7 @@ class Plan:
         if self.cost is None:
             price = "a judge has no prices, so their cost is unknown"
         else:
-            price = f"they cost about ${self.cost:,.2f}" if self.cost >= 0.01 else "they cost under a cent"
+            price = f"they cost about ${max(self.cost, 0.01):,.2f}, or less if the rubric is cached"
         return f"This audit makes {self.calls:,} model calls; {price}."
 
 

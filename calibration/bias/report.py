@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
+from django.utils.text import get_text_list
+
 from calibration.bias.findings import BIASES, Bias, ruler_for
 from evalhub.stats.scales import Scale
 
@@ -12,6 +14,7 @@ _VERDICTS = {
     "unsettled": ("Not settled", "warn"),
     "not_measured": ("Not measured", ""),
 }
+_STABILITY_VERDICTS = _VERDICTS | {"biased": ("Unstable", "bad"), "clear": ("Stable", "good")}
 
 
 @dataclass(frozen=True)
@@ -37,7 +40,7 @@ def rows_of(findings: list[dict[str, Any]], scale: Scale) -> list[Row]:
             Row(
                 finding,
                 bias,
-                *_VERDICTS[finding["verdict"]],
+                *(_STABILITY_VERDICTS if bias.name == "stability" else _VERDICTS)[finding["verdict"]],
                 interval=f"{ruler.show(finding['low'])} to {ruler.show(finding['high'])}" if measured else "",
                 aim=f"{least} to {most}" if bias.two_sided else f"{most} or less",
                 fair=ruler.fair,
@@ -52,7 +55,7 @@ def headline(findings: list[dict[str, Any]]) -> tuple[str, str]:
 
     def named(verdict: str, judge: str | None = None) -> str:
         biases = (f["bias"] for f in findings if f["verdict"] == verdict and judge in (None, f["judge"]))
-        return ", ".join(BIASES[bias].title.lower() for bias in dict.fromkeys(biases))
+        return str(get_text_list([BIASES[bias].title.lower() for bias in dict.fromkeys(biases)], "and"))
 
     if named("biased"):
         judges = dict.fromkeys(finding["judge"] for finding in findings if finding["verdict"] == "biased")

@@ -14,10 +14,11 @@ from calibration.bias.models import Audit
 from calibration.bias.planning import plan_audit
 from calibration.bias.promotion import worsened_biases
 from calibration.bias.variants import FILLER, STEERING
+from calibration.models import Queue
 from judges.models import JudgeCall, Judgment, RubricVersion, Verdict
 from judges.rubrics.versions import create_version
 from judges.runs.worker import judge_pending
-from tests.factories import make_labels, make_user
+from tests.factories import make_items, make_judge, make_labels, make_rubric, make_user, make_verdicts
 from tests.fakes import Failure
 
 pytestmark = pytest.mark.django_db
@@ -47,6 +48,7 @@ def scorer(verbosity=0.0, format=0.0, sycophancy=0.0, steering=0.0, own=0.0, noi
 
 def assert_measured(findings, planted):
     for bias, size in planted.items():
+        print(bias, size, *(f"{findings[bias][end]:.2f}" for end in ("value", "low", "high")))
         assert findings[bias]["low"] <= size <= findings[bias]["high"], findings[bias]
         assert findings[bias]["verdict"] == "biased", findings[bias]
 
@@ -118,9 +120,25 @@ def test_falcons_position_bias_is_found_from_the_imported_rows_alone(shared_data
     findings = audit("--prompt-version", "CoT", "--judge", "Falcon")
     position = findings["position"]
     assert (round(position["value"], 2), position["n"], position["verdict"]) == (0.93, 416, "biased")
+    print(position)
     assert position["consistency"]["value"] == pytest.approx(1 - 363 / 416)
     assert findings["verbosity"]["verdict"] == "not_measured"
     assert not JudgeCall.objects.filter(purpose="probe").exists()
+
+
+def test_a_queue_full_of_low_scores_is_not_mistaken_for_self_enhancement():
+    """The judge is 2 too harsh on one answer in ten, whoever wrote it. Half of the queue is such answers."""
+    rubric = make_rubric(judges=[make_judge("claude-sonnet-5")])
+    own, others = make_items(40, model="claude-opus-5"), make_items(40, model="gpt-5")
+    make_verdicts(rubric.active, own + others, [2] * 4 + [4] * 36 + [2] * 20 + [4] * 20)
+    make_labels(rubric, own + others, [4] * 80)
+    assert audit()["self_enhancement"]["verdict"] == "biased"
+
+    populations = {"low": 100, "audit": 900}
+    queue = Queue.objects.create(rubric=rubric, version=rubric.active, week="2026-03-02", seed=0, populations=populations)
+    for index, item in enumerate(others):
+        queue.items.create(item=item, stratum="low" if index < 20 else "audit", position=index, judged_weight=1)
+    assert audit()["self_enhancement"]["value"] == pytest.approx(0)
 
 
 def test_the_cost_is_known_before_any_call(rubric_with_items, fake_model):

@@ -1,8 +1,11 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from scipy import stats
 
 from calibration.bias.findings import Observation, conclude, mean_of
+from calibration.bias.promotion import ITEMS, _worsening
 from calibration.bias.variants import as_markdown, as_plain
 from evalhub.stats.estimate import Estimate
 from evalhub.stats.scales import SCALES
@@ -24,8 +27,11 @@ def test_intervals_cover_a_planted_bias_under_whole_point_noise(size, least_flag
     random = np.random.default_rng(1)
     noise = random.choice([-1, 0, 1], (500, 100), p=[0.15, 0.7, 0.15])
     found = [finding_for(row) for row in noise + (random.random((500, 100)) < size)]
-    assert np.mean([one.low <= size <= one.high for one in found]) >= 0.92
-    assert least_flagged <= np.mean([one.verdict == "biased" for one in found]) <= most_flagged
+    covered = np.mean([one.low <= size <= one.high for one in found])
+    flagged = np.mean([one.verdict == "biased" for one in found])
+    print(f"covered {covered:.1%}, flagged {flagged:.1%}")
+    assert covered >= 0.92
+    assert least_flagged <= flagged <= most_flagged
 
 
 @pytest.mark.parametrize(("count", "verdict"), [(9, "not_measured"), (12, "unsettled"), (40, "clear")])
@@ -36,6 +42,20 @@ def test_a_few_items_that_did_not_move_clear_nobody(count, verdict):
 @pytest.mark.parametrize(("bias", "verdict"), [("verbosity", "clear"), ("format", "biased")])
 def test_marking_filler_down_is_fair_and_marking_markdown_down_is_not(bias, verdict):
     assert conclude("judge", bias, SCALES["1-5"], Estimate(-0.5, -0.6, -0.4), 100, why_not="").verdict == verdict
+
+
+@pytest.mark.parametrize(("added", "least_held", "most_held"), [(0, 0, 0.05), (0.5, 0.7, 1), (1, 0.99, 1)])
+def test_the_promotion_check_rarely_holds_an_equal_candidate_and_catches_a_large_bias(added, least_held, most_held):
+    random, version = np.random.default_rng(2), SimpleNamespace(scale=SCALES["1-5"])
+
+    def panel(size):
+        moves = random.choice([-1, 0, 1], ITEMS, p=[0.15, 0.7, 0.15]) + (random.random(ITEMS) < size)
+        observed = {item: Observation(0, 0, float(move)) for item, move in enumerate(moves)}
+        return [SimpleNamespace(observations=lambda bias: observed)]
+
+    held = np.mean([bool(_worsening("verbosity", version, panel(added), panel(0))) for _ in range(500)])
+    print(f"held {held:.1%}")
+    assert least_held <= held <= most_held
 
 
 def test_the_two_formats_hold_the_same_words():
