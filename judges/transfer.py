@@ -43,6 +43,7 @@ class Judgments(Kind):
         **{"score": float, "preference": str, "raw_reasoning": str},
     }
     required = ("id", "judge_model")
+    one_of = ("score", "preference")
     aliases = {"judge": "judge_model", "reasoning": "raw_reasoning", "version": "prompt_version"}
     needs_rubric = True
 

@@ -12,15 +12,21 @@ from evalhub.transfer import cells, messages
 from evalhub.transfer.limits import MAX_TEXT_CHARS
 
 _FURTHEST_AHEAD = timedelta(days=366)
+_NOT_MEASURED = {"n/a", "#n/a", "na", "nan", "null", "none", "-"}
+
+
+def _measured(value: Any) -> Any:
+    """An answer is not lost for a measurement that says it is missing."""
+    return None if isinstance(value, str) and value.strip().lower() in _NOT_MEASURED else value
 
 
 def _milliseconds(value: Any) -> float | None:
-    return cells.number(value.strip().removesuffix("ms") if isinstance(value, str) else value)
+    return cells.number(_measured(value.strip().removesuffix("ms")) if isinstance(value, str) else value)
 
 
 Name = Annotated[str, BeforeValidator(cells.identifier)]
 Text = Annotated[str, BeforeValidator(cells.text)]
-Count = Annotated[int | None, BeforeValidator(cells.count)]
+Count = Annotated[int | None, BeforeValidator(lambda value: cells.count(_measured(value)))]
 
 
 class Record(BaseModel):
@@ -43,7 +49,7 @@ class Record(BaseModel):
     response_tokens: Count = Field(None, description="Estimated when absent.")
     tool_calls: Count = None
     tool_failures: Count = None
-    safety_triggered: Annotated[bool | None, BeforeValidator(cells.boolean)] = None
+    safety_triggered: Annotated[bool | None, BeforeValidator(lambda value: cells.boolean(_measured(value)))] = None
     metadata: Annotated[dict[str, Any], BeforeValidator(cells.storable)] = Field(default_factory=dict)
 
     @model_validator(mode="after")

@@ -25,8 +25,13 @@ class CellError(ValueError):
     """A value that can't be read, or could be read in two ways."""
 
 
+def is_absent(value: Any) -> bool:
+    """pandas writes NaN for a missing value of any type."""
+    return value is None or (isinstance(value, float) and math.isnan(value))
+
+
 def is_blank(value: Any) -> bool:
-    return value is None or (isinstance(value, str) and not value.strip())
+    return not value.strip() if isinstance(value, str) else is_absent(value)
 
 
 def shown(value: Any) -> str:
@@ -37,10 +42,8 @@ def shown(value: Any) -> str:
 
 def text(value: Any) -> str:
     """Text as written. PostgreSQL can store neither NUL nor half a surrogate pair, so they become U+FFFD."""
-    if value is None:
-        return ""
     if not isinstance(value, str):
-        value = _spell(value)
+        value = "" if is_absent(value) else _spell(value)
     if len(value) > MAX_TEXT_CHARS:
         raise CellError(f"{len(value):,} characters is over the limit of {MAX_TEXT_CHARS:,}")
     if value.isascii():

@@ -94,6 +94,8 @@ class Kind:
     """In export order, each with its type: str, int, float, bool, datetime, or list or dict for JSON."""
     required: ClassVar[tuple[str, ...]] = ()
     """Columns that a file must have. Rows that leave one blank are rejected before `load` sees them."""
+    one_of: ClassVar[tuple[str, ...]] = ()
+    """A table must have one of these columns, although a row may leave it blank."""
     may_be_blank: ClassVar[tuple[str, ...]] = ()
     """Required columns in which empty text is a value."""
     aliases: ClassVar[dict[str, str]] = {}

@@ -9,7 +9,7 @@ from functools import lru_cache
 from typing import Any
 
 from evalhub.transfer import dates, foreign
-from evalhub.transfer.cells import CellError, is_blank
+from evalhub.transfer.cells import CellError, is_absent, is_blank
 from evalhub.transfer.kinds import Kind, Rejection, Row
 from evalhub.transfer.limits import MAX_COLUMNS
 
@@ -79,7 +79,10 @@ class Shaper:
     def missing(self, names: Iterable[str]) -> list[str]:
         """The required columns that a table with this header can't fill."""
         layout = self.layout(tuple(names))
-        return [] if layout.translate else [name for name in self.kind.required if name not in layout.sources]
+        wanted = list(self.kind.required)
+        if not layout.sources.keys() & self.kind.one_of:
+            wanted += self.kind.one_of[:1]
+        return [] if layout.translate else [name for name in wanted if name not in layout.sources]
 
     def _layout(self, names: tuple[str, ...]) -> Layout:
         by_spelling = {_squeezed(name): name for name in sorted(names, key=lambda name: name in self.kind.columns)}
@@ -99,11 +102,11 @@ class Shaper:
     def _renamed(self, line: int, record: dict[str, Any], layout: Layout) -> Row | Rejection:
         cells = {column: record[name] for column, name in layout.sources.items()}
         for name in layout.others:
-            if record[name] is not None:
+            if not is_absent(record[name]):
                 cells[f"{name} (unused)" if name in self.kind.columns else name] = record[name]
         for column in self.kind.required:
             value = cells.get(column)
-            if value is None or (column not in self.kind.may_be_blank and is_blank(value)):
+            if is_absent(value) if column in self.kind.may_be_blank else is_blank(value):
                 return Rejection(line, f"{column} is missing")
         for column in self._dates:
             if column in cells:

@@ -50,4 +50,5 @@ def _grid(lines: Iterable[str], separator: str, padded: bool) -> Iterator[GridRo
             reach = f", which takes in the lines up to {reader.line_num}" if reader.line_num > line else ""
             yield Rejection(line, f"a quotation mark is unclosed or not doubled{reach} ({error})")
         else:
-            yield line, [formulas.restore(cell) if cell else None for cell in cells]
+            if len(cells) != 1 or not cells[0].startswith("```"):  # The fence of a code block.
+                yield line, [formulas.restore(cell) if cell else None for cell in cells]

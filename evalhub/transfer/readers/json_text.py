@@ -10,8 +10,9 @@ from evalhub.transfer.limits import MAX_NESTING, MAX_RECORD_CHARS, MAX_VALUES, h
 from evalhub.transfer.readers.source import NOT_UTF8, Source, is_undecoded, lines_of
 
 _WRAPPERS = ("items", "data", "records", "rows")
-_DOCUMENT = re.compile(rf'\s*(\[\s*[{{\]]|\{{\s*[\r\n]|\{{\s*"({"|".join(_WRAPPERS)})"\s*:\s*\[)')
-_BETWEEN_RECORDS = re.compile(r"[\s,\[\]]*")
+_ASIDE = r"(?:```|//)[^\r\n]*+"  # A comment, or the fence of a code block.
+_DOCUMENT = re.compile(rf'(?:\s|{_ASIDE})*+(\[\s*[{{\]]|\{{\s*[\r\n]|\{{\s*"({"|".join(_WRAPPERS)})"\s*:\s*\[)')
+_BETWEEN_RECORDS = re.compile(rf"(?:[\s,\[\]]|{_ASIDE})*+")
 _CHUNK_CHARS = 256 * 1024
 _TOO_DEEP = f"nested more than {MAX_NESTING} levels deep"
 _TOO_MANY = f"more than {MAX_VALUES:,} values"
@@ -40,7 +41,7 @@ def as_row(number: int, value: Any) -> Row | Rejection:
 def _lines(text: IO[str]) -> Iterator[Row | Rejection]:
     for number, line in enumerate(lines_of(text), 1):
         line = line.strip().removeprefix("\ufeff").removesuffix(",")
-        if not line or line.startswith(("```", "//")):
+        if not line or re.match(_ASIDE, line):
             continue
         try:
             yield Rejection(number, NOT_UTF8) if is_undecoded(line) else as_row(number, parse_json(line))

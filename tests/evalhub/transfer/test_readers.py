@@ -50,6 +50,8 @@ SPELLINGS = {
     "titled.csv": f"Support answers, March\nExported by,me\n\n{CSV}",
     "padded.csv": 'id, query, response, latency_ms\n007, "Hi, ¿qué tal?", "Sí; 好\nbien", 1234.5\n42, Why?, 0, 12\n',
     "packed.csv.gz": gzip.compress(CSV.encode()),
+    "fenced.csv": f"```csv\n{CSV}```\n",
+    "fenced.json": f"```json\n{json.dumps(RECORDS, indent=1)}\n```\n",
     "plain.jsonl": JSONL,
     "powershell.jsonl": JSONL.encode("utf-16"),
     "lines.json": JSONL,
@@ -114,6 +116,18 @@ def test_a_mapping_picks_columns_and_keeps_the_displaced_one_as_metadata():
     load("Frage,Antwort,response\nq,r,other\n", mapping={"query": "frage", "response": "Antwort"})
     (record,) = exported()
     assert (record["query"], record["response"], record["metadata"]) == ("q", "r", {"response (unused)": "other"})
+
+
+def test_nan_is_a_missing_value_and_never_the_text_nan():
+    absent = '"reference": NaN, "contexts": NaN, "tenant": NaN, "latency_ms": NaN, "tool_calls": "n/a", "x": NaN'
+    report = load(f'{{"query": "q", "response": "r", {absent}}}\n{{"query": "q", "response": NaN}}', "file.jsonl")
+    assert causes(report) == {2: "response is missing"}
+    assert set(exported()[0]) == {"id", "timestamp", "tenant", "intent_class", "query", "response", "response_tokens"}
+
+
+def test_judgments_whose_score_column_has_another_name_are_not_all_taken_as_unscored():
+    with pytest.raises(UserError, match="no score column"):
+        load("id,judge_model,Punkte\na,m,4\n", kind="judgments", rubric="quality")
 
 
 def test_chinese_column_names_can_be_mapped():
