@@ -14,8 +14,8 @@ from judges.runs.cost import cost_of
 from judges.runs.grading import Attempt, Grader
 from judges.runs.panel import mapped
 
-LATE_REPLY_DEADLINES = 3
-"""A reply is still worth storing for this many deadlines, which saves paying for it again."""
+LATE_REPLY_SECONDS = 15
+"""A reply is waited for this long after the deadline, which saves paying for it again."""
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ def guard_rubric(policy: GuardPolicy) -> Rubric:
 def graders_of(rubric: Rubric, policy: GuardPolicy) -> list[Grader]:
     judges = live_judges(rubric.active)
     for judge in judges:
-        judge.timeout = min(judge.timeout, LATE_REPLY_DEADLINES * policy.deadline)
+        judge.timeout = min(judge.timeout, policy.deadline + LATE_REPLY_SECONDS)
     return [Grader(rubric.active.maps or rubric.active, judge) for judge in judges]
 
 
