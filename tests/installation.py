@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import socket
 import subprocess
@@ -142,3 +143,13 @@ class Installation:
                 if is_alive(process) and any(Path(place).is_relative_to(self.home) for place in places):
                     found.append(process)
         return found
+
+
+def become_first_admin(site, page, name="admin", password="seven quiet herons"):
+    """Follow the one-time link that `evalhub up` prints."""
+    page.goto(wait_for(lambda: re.search(r"http://\S+/join/\S+", site.output), "the first admin's link")[0])
+    page.get_by_label("Username").fill(name)
+    for field in page.locator("input[type=password]").all():
+        field.fill(password)
+    page.get_by_role("button", name="Create account").click()
+    page.get_by_role("navigation").first.wait_for()

@@ -9,6 +9,7 @@ from django.urls import reverse
 from calibration.agreement.diagnosis import diagnose
 from calibration.agreement.labelled import labelled_set
 from calibration.agreement.report import Report, measure
+from calibration.bias.promotion import worsened_biases
 from calibration.loop import leases
 from calibration.loop.candidates import AUTHOR
 from calibration.loop.cycles import Outcome, approval_alert_key, finish, kappa_alert_key, promote
@@ -131,4 +132,5 @@ def _objections(cycle: Cycle) -> list[str]:
     objections = ["It was sent to the gate by hand."] if cycle.by_hand else []
     if too_dear := estimate_rescoring(cycle.finalist).over_cap:
         objections.append(too_dear)
-    return objections
+    leases.keep(cycle, BIAS_CHECK_SECONDS)
+    return objections + worsened_biases(cycle.finalist, cycle.incumbent)

@@ -233,6 +233,7 @@ def test_no_connection_is_held_while_a_model_answers(fake_model):
                 return "<score>4</score>"
             time.sleep(0.05)
         held.append(True)
+        return ""
 
     fake_model.script = script
     enrolled(fake_model, [make_item()])
