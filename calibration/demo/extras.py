@@ -26,7 +26,9 @@ def add_todays_extras(now: datetime, *, actor: str) -> None:
 
     # The previous release answers some of the same questions, as it would in a shadow test.
     asked = traffic.conversations(0, now, count=140, tag="test-")
-    shadow = [{"id": f"{r['id']}-shadow", "model": PREVIOUS, "response": traffic.another_answer(r, PREVIOUS)} for r in asked]
+    shadow = [
+        {"id": f"{r['id']}-shadow", "model": PREVIOUS, "response": traffic.another_answer(r, PREVIOUS)} for r in asked
+    ]
     ingest([*asked, *(record | changes for record, changes in zip(asked, shadow, strict=True))])
     form_pairs(Rubric.objects.get(name="preference"), PREVIOUS, LATEST, actor=actor)
 

@@ -55,7 +55,9 @@ def _grade(prompt: Prompt, random: Random) -> str:
     if reading.deflection:
         parts = "It sends the person elsewhere." if sees["deflection"] else "It points the person to further help."
     elif reading.key:
-        parts = "The question is fully answered." if reading.detail else "It is answered, but a useful detail is missing."
+        parts = (
+            "The question is fully answered." if reading.detail else "It is answered, but a useful detail is missing."
+        )
     else:
         parts = "The main question is left open."
     verdict = f"{score:g}" if "from 1 to 5" in prompt.fixed else _on_another_scale(score, prompt.fixed)
@@ -85,7 +87,9 @@ def _fill_form(prompt: Prompt, random: Random) -> str:
         "groundedness": grounded,
         "quality": round(min(4, reading.quality())),
         "useful_passages": [index == 0 for index, _ in enumerate(unfence("passage", prompt.variable))],
-        "reference_statements": [{"text": text, "supported": True} for text in unfence("reference_answer", prompt.variable)],
+        "reference_statements": [
+            {"text": text, "supported": True} for text in unfence("reference_answer", prompt.variable)
+        ],
         "answer_claims": [{"text": f"Claim {n + 1}", "supported": n < round(grounded * 3)} for n in range(3)],
     }
     return json.dumps({name: form[name] for name in (prompt.schema or {})["properties"]})

@@ -78,7 +78,12 @@ def seed_demo(on_day: Callable[[], object] = lambda: None) -> bool:
 def _set_up() -> Rubric:
     panel = [
         Judge.objects.create(
-            name=name, model=name, provider=Provider.SIMULATED, input_price=price, output_price=5 * price, concurrency=200
+            name=name,
+            model=name,
+            provider=Provider.SIMULATED,
+            input_price=price,
+            output_price=5 * price,
+            concurrency=200,
         )
         for name, price in (("simulated-large", 3), ("simulated-medium", 1), ("simulated-small", 0.25))
     ]

@@ -42,7 +42,9 @@ def conversations(days_ago: int, until: datetime, *, count: int = PER_DAY, tag: 
     for number in range(count):
         (shop,) = random.choices(SHOPS, [shop.share for shop in SHOPS])
         topic, other = random.sample(topics_of(shop.name), 2)
-        asked = random.choice(topic.questions).format(thing=random.choice(_THINGS), order=random.randint(10_000, 99_999))
+        asked = random.choice(topic.questions).format(
+            thing=random.choice(_THINGS), order=random.randint(10_000, 99_999)
+        )
         (fault,) = random.choices(*zip(*RELEASES[model][1].items(), strict=True))
         opening = random.choice(_OPENINGS) if shop.language == "en" else []
         tool_calls = random.choice((0, 1, 1, 2))

@@ -10,8 +10,8 @@ from evalhub.accounts.audit import audit
 from evalhub.alerts.incidents import resolve_alert
 from evalhub.core.errors import UserError
 from judges.models import Purpose, Rubric, RubricVersion
-from judges.runs.requests import withdraw
 from judges.rubrics.versions import activate
+from judges.runs.requests import withdraw
 
 Outcome = Cycle.Outcome
 

@@ -14,8 +14,8 @@ from judges.models import Ordering, RubricVersion
 from judges.prompts import fence
 from judges.providers import Prompt
 from judges.replies import without_thinking
-from judges.runs.grading import label_in_words
 from judges.rubrics.apply import MAX_RUBRIC_CHARACTERS
+from judges.runs.grading import label_in_words
 
 CASES_SHOWN = 16
 EXCERPT_CHARACTERS = 1500

@@ -45,7 +45,9 @@ def _erase_worked_examples(items: Sequence[Item]) -> set[str]:
 
 def _erase_from_rubric_texts(items: Sequence[Item]) -> set[str]:
     """A whole question, answer or passage that an author or the rewriter pasted in."""
-    written = "\0".join({*RubricVersion.objects.values_list("text", flat=True), *Draft.objects.values_list("text", flat=True)})
+    written = "\0".join(
+        {*RubricVersion.objects.values_list("text", flat=True), *Draft.objects.values_list("text", flat=True)}
+    )
     texts = {text.strip() for item in items for text in subject_of(item).texts()}
     quotations = [text for text in texts if len(text) >= SHORTEST_QUOTATION and text in written]
     changed = set()

@@ -26,7 +26,9 @@ def persist(send):
 
 class Product:
     def __init__(self, url, token):
-        self.client = httpx2.Client(base_url=url, headers={"Authorization": f"Bearer {token}"}, timeout=60, trust_env=False)
+        self.client = httpx2.Client(
+            base_url=url, headers={"Authorization": f"Bearer {token}"}, timeout=60, trust_env=False
+        )
         self.acknowledged = []
         self._numbers = itertools.count()
 

@@ -116,8 +116,10 @@ def test_nothing_acknowledged_is_lost_or_doubled_and_all_work_finishes(installat
                     deal(fault, site, installation.home)
                 before = len(product.acknowledged), len(person.acknowledged)
                 wait_for(
-                    lambda before=before: any(each.done() for each in crowd)
-                    or (len(product.acknowledged) > before[0] and len(person.acknowledged) > before[1]),
+                    lambda before=before: (
+                        any(each.done() for each in crowd)
+                        or (len(product.acknowledged) > before[0] and len(person.acknowledged) > before[1])
+                    ),
                     "traffic and labels to flow again",
                 )
         finally:

@@ -25,7 +25,13 @@ sampling = "all"
 NUMBERS = range(12)
 FILES = {
     "traffic": [
-        {"id": f"{n:03}", "tenant": f"shop-{n % 2}", "query": f"¿Pedido {n}?", "response": f'好, "order"\n{n}', "plan": n}
+        {
+            "id": f"{n:03}",
+            "tenant": f"shop-{n % 2}",
+            "query": f"¿Pedido {n}?",
+            "response": f'好, "order"\n{n}',
+            "plan": n,
+        }
         for n in NUMBERS
     ],
     "pairs": [{"id": "pair", "query": "Which?", "response_a": "This.", "response_b": "That."}],

@@ -58,7 +58,11 @@ def test_no_page_breaks_runs_markup_or_shows_more_than_the_caller_may_see(fake_m
         assert all(any(word in body for body in bodies.values()) for word in (*theirs, world.REASONING))
         assert leaks(world.bearer("read"), api, theirs)
     with subtests.test("no link is broken"):
-        assert [url for url, page in pages.items() if page.status_code >= 500 or (page.status_code == 404 and url not in starts())] == []
+        assert [
+            url
+            for url, page in pages.items()
+            if page.status_code >= 500 or (page.status_code == 404 and url not in starts())
+        ] == []
     with subtests.test("markup stays text"):
         assert [url for url, body in bodies.items() if "<b onmouseover" in body] == []
     with subtests.test("junk in a query string is no server error"):

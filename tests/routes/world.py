@@ -69,7 +69,7 @@ def build(fake_model):
     judge = make_judge("local", provider="openai", base_url=fake_model.base_url(), input_price=1, output_price=2)
     rubric = make_rubric(judges=[judge], text=TEMPLATES["quality"].text, sampling="all")
     overlap = make_judge("overlap", provider=Provider.OVERLAP)
-    #GROUNDED
+    # GROUNDED
 
     product, records = bearer("ingest"), [_record(number) for number in range(ANSWERS)]
     ratings = [{"id": record["id"], "rating": "down", "comment": record["query"]} for record in records[:8]]

@@ -135,7 +135,9 @@ def test_a_queue_full_of_low_scores_is_not_mistaken_for_self_enhancement():
     assert audit()["self_enhancement"]["verdict"] == "biased"
 
     populations = {"low": 100, "audit": 900}
-    queue = Queue.objects.create(rubric=rubric, version=rubric.active, week="2026-03-02", seed=0, populations=populations)
+    queue = Queue.objects.create(
+        rubric=rubric, version=rubric.active, week="2026-03-02", seed=0, populations=populations
+    )
     for index, item in enumerate(others):
         queue.items.create(item=item, stratum="low" if index < 20 else "audit", position=index, judged_weight=1)
     assert audit()["self_enhancement"]["value"] == pytest.approx(0)

@@ -168,7 +168,12 @@ def test_gpt4_without_rules_trips_the_loop_on_llmbar_and_the_gate_agrees_with_sc
     gold = {row["id"]: row["preference"] for row in read_jsonl(llmbar / "labels.jsonl") if is_held_out(row["id"])}
     truth = np.array(list(gold.values()))
     before, after = (
-        np.array([said[prompt, name, "AB"] if said[prompt, name, "AB"] == said[prompt, name, "BA"] else "tie" for name in gold])
+        np.array(
+            [
+                said[prompt, name, "AB"] if said[prompt, name, "AB"] == said[prompt, name, "BA"] else "tie"
+                for name in gold
+            ]
+        )
         for prompt in ("Vanilla_NoRules", "Vanilla")
     )
     resamples = np.random.default_rng(1).integers(len(truth), size=(500, len(truth)))

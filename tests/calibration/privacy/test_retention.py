@@ -34,7 +34,9 @@ def judged(rubric, word):
 
 def call(rubric, word, purpose="live", **fields):
     judge = rubric.active.judges.get()
-    return JudgeCall.objects.create(purpose=purpose, judge=judge, prompt=word, raw_reasoning=word, raw_score=2, **fields)
+    return JudgeCall.objects.create(
+        purpose=purpose, judge=judge, prompt=word, raw_reasoning=word, raw_score=2, **fields
+    )
 
 
 def test_unsampled_text_goes_first_then_judged_text_and_labelled_text_stays(rubric):

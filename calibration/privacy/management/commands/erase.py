@@ -16,7 +16,9 @@ class Command(EvalHubCommand):
 
     def add_arguments(self, parser: CommandParser) -> None:
         what = parser.add_mutually_exclusive_group(required=True)
-        what.add_argument("--item", nargs="+", action="extend", default=[], metavar="ID", help="as in files and the API")
+        what.add_argument(
+            "--item", nargs="+", action="extend", default=[], metavar="ID", help="as in files and the API"
+        )
         what.add_argument("--tenant", metavar="NAME")
         parser.add_argument("--yes", action="store_true", help="don't ask first")
 
