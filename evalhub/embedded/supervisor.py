@@ -25,7 +25,7 @@ def follow_supervisor() -> bool:
 
     def watch() -> None:
         os.read(0, 1)  # The supervisor never writes to this pipe, which closes when it ends, however it ends.
-        os.killpg(0, signal.SIGKILL)
+        os.killpg(os.getpid(), signal.SIGKILL)  # The supervisor made this command a group of its own.
 
     if not os.environ.pop(SUPERVISED, None):
         return False

@@ -46,7 +46,9 @@ def test_a_killed_server_comes_back_with_its_data_and_an_orphan_is_replaced(inst
         assert installation.sql("TABLE kept") == [(7,)]
 
         orphan = postmaster(installation)
-        orphan.parent().send_signal(signal.SIGKILL)
+        keeper = orphan.parent()
+        assert str(installation.home) in keeper.cmdline()
+        keeper.send_signal(signal.SIGKILL)
         wait_for(lambda: not servers.is_kept())
         servers.revive()
         assert not is_alive(orphan)
