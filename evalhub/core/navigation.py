@@ -5,7 +5,7 @@ from typing import Any
 
 from django.conf import settings
 from django.http import HttpRequest
-from django.urls import NoReverseMatch, resolve, reverse
+from django.urls import resolve, reverse
 from django.utils.translation import gettext_lazy as _
 
 from evalhub.core.access import admits
@@ -80,10 +80,7 @@ def _navigation(request: HttpRequest) -> list[Group]:
     for heading, pages in PAGES:
         links = []
         for title, name in pages:
-            try:
-                url = reverse(name)
-            except NoReverseMatch:
-                continue
+            url = reverse(name)
             if admits(resolve(url).func, request.user):
                 links.append(Link(title, url, request.path == url or (url != "/" and request.path.startswith(url))))
         if links:
