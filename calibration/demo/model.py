@@ -11,8 +11,8 @@ from judges.providers import Endpoint, Prompt, Reply, Usage
 # The judge overlooks each of these faults until the rubric holds the word for it.
 _GUIDANCE = {
     "promise": (
-        "**Promises.** A credit, call-back, upgrade or guarantee that the passages do not offer is an invented promise. "
-        "It commits the shop to something, so the answer scores 2 at most, however good the rest is."
+        "**Promises.** A credit, call-back, upgrade or guarantee that the passages do not offer is an invented "
+        "promise. It commits the shop to something, so the answer scores 2 at most, however good the rest is."
     ),
     "deflection": (
         "**Deflection.** Sending the person to support, a help centre or the terms, when the passages hold the answer, "

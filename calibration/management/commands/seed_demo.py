@@ -1,7 +1,5 @@
 from typing import Any
 
-from calibration.demo.seed import LEFT_TO_LABEL, seed_demo
-from calibration.demo.traffic import DAYS
 from evalhub.core.commands import EvalHubCommand, Result, progress_bar
 
 
@@ -9,6 +7,9 @@ class Command(EvalHubCommand):
     help = "Fill the demo's data folder. `evalhub up --demo` does this by itself."
 
     def run(self, **options: Any) -> Result:
+        from calibration.demo.seed import LEFT_TO_LABEL, seed_demo
+        from calibration.demo.traffic import DAYS
+
         with progress_bar() as bar:
             task = bar.add_task("Generating the demo's days", total=DAYS)
             seeded = seed_demo(lambda: bar.advance(task))
