@@ -169,7 +169,7 @@ CONTENT_SECURITY_POLICY = {
 }
 
 # The address people type. EvalHub speaks plain HTTP, so an https address means that a proxy ends TLS.
-SITE_URL = env.str("EVALHUB_SITE_URL", default="").rstrip("/")
+SITE_URL = env.site_url("EVALHUB_SITE_URL")
 PROXY_HOPS = env.int("EVALHUB_PROXY_HOPS", default=1 if SITE_URL.startswith("https://") else 0)
 if SITE_URL:
     ALLOWED_HOSTS.append(urlsplit(SITE_URL).hostname)
@@ -207,7 +207,7 @@ LANGUAGE_CODE = "en"
 LANGUAGES = [("en", "English"), ("zh-hant", "繁體中文")]
 LOCALE_PATHS = [PACKAGE / "locale"]
 LANGUAGE_COOKIE_AGE = 365 * 24 * 3600
-TIME_ZONE = env.str("EVALHUB_TIME_ZONE", default="UTC")
+TIME_ZONE = env.time_zone("EVALHUB_TIME_ZONE")
 USE_TZ = True
 
 # Upper tiers are named by string, so that imports run one way.

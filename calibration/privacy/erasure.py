@@ -3,10 +3,11 @@
 import json
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from django.apps import apps
-from django.db import transaction
+from django.db import IntegrityError, OperationalError, transaction
 from django.db.models import Q, QuerySet
 
 from calibration.failures.models import FailureReport
@@ -19,6 +20,7 @@ from judges.models import RubricVersion, Verdict
 from judges.signals import verdicts_changed
 
 BATCH = 500
+TRIES = 5
 
 
 @dataclass
@@ -29,6 +31,12 @@ class Erased:
     versions_to_review: set[str] = field(default_factory=set)
     """Written by someone who had seen an erased item, so they may paraphrase it."""
 
+    def add(self, other: "Erased") -> None:
+        self.items += other.items
+        self.labels += other.labels
+        self.versions_changed |= other.versions_changed
+        self.versions_to_review |= other.versions_to_review
+
 
 def items_of(*, ids: Sequence[str] = (), tenant: str | None = None) -> QuerySet[Item]:
     """What an erasure would take. A name that EvalHub has never seen is refused, since it is probably a slip."""
@@ -36,11 +44,15 @@ def items_of(*, ids: Sequence[str] = (), tenant: str | None = None) -> QuerySet[
         if not tenant or not (any(rows.exists() for rows in _rows_of(tenant)) or _refusals_naming(tenant).exists()):
             raise UserError(f"Nothing is stored for the tenant {tenant!r}. Nothing was erased.")
         return Item.objects.filter(tenant=tenant)
-    items = Item.objects.filter(external_id__in=ids)
-    for name in sorted(set(ids).difference(items.values_list("external_id", flat=True))):
-        if not (Feedback.objects.filter(item_id=name).exists() or _refusals_naming(name).exists()):
+    named = dict(Item.objects.filter(external_id__in=ids).values_list("external_id", "pk"))
+    for name in sorted(set(ids) - named.keys()):
+        traces = (Feedback.objects.filter(item_id=name), _refusals_naming(name), _pairs_formed_from([name]))
+        if not any(rows.exists() for rows in traces):
             raise UserError(f"There is no item with the id {name!r}. Nothing was erased.")
-    return items
+    # EvalHub's own copies of the conversation go with it.
+    second_attempts = Item.objects.filter(guard_check__first__item__in=named.values())
+    copies = _pairs_formed_from([*ids, *second_attempts.values_list("external_id", flat=True)]) | second_attempts
+    return Item.objects.filter(pk__in=[*named.values(), *copies.values_list("pk", flat=True)])
 
 
 def erase(
@@ -53,9 +65,9 @@ def erase(
     Feedback.objects.filter(item_id__in=ids).delete()
     for name in [tenant] if tenant else ids:
         _refusals_naming(name).delete()
-    oldest_first = items.order_by("timestamp")  # An index holds a tenant's items in this order.
-    while batch := list(oldest_first[:BATCH]):
-        _erase_batch(batch, erased)
+    newest_first = items.order_by("-timestamp")  # By an index, and copies before the items that lead to them.
+    while batch := list(newest_first[:BATCH]):
+        erased.add(_erase_despite_writers(batch))
         advance(len(batch))
     if tenant:
         for rows in _rows_of(tenant):
@@ -64,10 +76,18 @@ def erase(
     return erased
 
 
+def _erase_despite_writers(items: list[Item]) -> Erased:
+    """A worker that stores a score for one of these items just then can deadlock with this, or leave it a new row."""
+    for _ in range(TRIES - 1):
+        with suppress(IntegrityError, OperationalError):
+            return _erase_batch(items)
+    return _erase_batch(items)
+
+
 @transaction.atomic
-def _erase_batch(items: list[Item], erased: Erased) -> None:
+def _erase_batch(items: list[Item]) -> Erased:
     ids = [item.pk for item in items]
-    erased.versions_changed |= erase_quotations(items)
+    erased = Erased(versions_changed=erase_quotations(items))
     learnt = RubricVersion.objects.filter(trained_on__overlap=ids).exclude(kind=RubricVersion.Kind.SCORE_MAP)
     erased.versions_to_review.update(map(str, learnt.select_related("rubric").only("name", "rubric__name")))
     judged = defaultdict(list)
@@ -77,8 +97,12 @@ def _erase_batch(items: list[Item], erased: Erased) -> None:
         verdicts_changed.send(Verdict, version=version, item_ids=judged[version.pk])  # So that means are redone.
     TraceStep.objects.filter(trace__in=TraceStep.objects.filter(item_pk__in=ids).values("trace")).delete()
     _, counts = Item.objects.filter(pk__in=ids).only("external_id").delete()
-    erased.items += counts.get(Item._meta.label, 0)
-    erased.labels += counts.get(Label._meta.label, 0)
+    erased.items, erased.labels = counts.get(Item._meta.label, 0), counts.get(Label._meta.label, 0)
+    return erased
+
+
+def _pairs_formed_from(ids: Sequence[str]) -> QuerySet[Item]:
+    return Item.objects.filter(response_b__isnull=False, metadata__formed_from__has_any_keys=ids)
 
 
 def _rows_of(tenant: str) -> list[QuerySet]:

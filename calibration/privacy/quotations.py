@@ -8,17 +8,16 @@ from django.db.models import Value
 from django.db.models.functions import Replace
 
 from calibration.manage.models import Draft
-from calibration.models import Label
-from calibration.privacy.retention import blank_calls
+from calibration.models import Cycle, Label
+from calibration.privacy.retention import PROVIDERS_WORDS, blank_calls
 from evalhub.traffic.models import Item
 from judges.models import FixedPrompt, JudgeCall, Purpose, Rubric, RubricVersion
-from judges.prompts import fence
+from judges.prompts import material
 from judges.runs.grading import subject_of
 
 ERASED = "[erased]"
 # Anything shorter, such as "Thanks, that helps!", is as likely to be the rubric's own wording.
 SHORTEST_QUOTATION = 30
-_WORKED_EXAMPLES = re.compile(r"^# Worked example 1$.*(?=^# Your reply$)", re.DOTALL | re.MULTILINE)
 
 
 def erase_quotations(items: Sequence[Item]) -> set[str]:
@@ -27,6 +26,9 @@ def erase_quotations(items: Sequence[Item]) -> set[str]:
     # The rewriter is shown labelled items, many to a prompt, and its reply discusses them.
     if version_ids := list(versions.values_list("pk", flat=True)):
         blank_calls(JudgeCall.objects.filter(purpose=Purpose.REWRITE, version__in=version_ids))
+        for pk, notes in Cycle.objects.filter(incumbent__in=version_ids).values_list("pk", "notes"):
+            if (plain := [re.sub(PROVIDERS_WORDS, "", note) for note in notes]) != notes:
+                Cycle.objects.filter(pk=pk).update(notes=plain)
     return _erase_worked_examples(items) | _erase_from_rubric_texts(items)
 
 
@@ -37,9 +39,9 @@ def _erase_worked_examples(items: Sequence[Item]) -> set[str]:
     for version in RubricVersion.objects.exclude(examples=[]).select_related("rubric").defer("trained_on"):
         for item in filter(None, (by_id.get(example["item"]) for example in version.examples)):
             changed.add(str(version))
-            for prompt in FixedPrompt.objects.filter(text__contains=fence("question", item.query)):
-                prompt.text = _WORKED_EXAMPLES.sub(f"{ERASED}\n\n", prompt.text)
-                prompt.save()
+            for block in material(subject_of(item)):
+                erased = Replace("text", Value(block), Value(ERASED))
+                FixedPrompt.objects.filter(text__contains=block).update(text=erased)
     return changed
 
 

@@ -7,7 +7,7 @@ from itertools import takewhile
 from typing import Any
 
 from django.db import transaction
-from django.db.models import Case, Exists, ManyToOneRel, Max, Min, Model, OuterRef, Q, QuerySet, Value, When
+from django.db.models import Case, Exists, Func, ManyToOneRel, Max, Min, Model, OuterRef, Q, QuerySet, Value, When
 from django.db.models.fields import TextField
 from django.utils import timezone
 from pydantic import Field
@@ -17,12 +17,15 @@ from calibration.privacy.models import Sweep
 from calibration.queues.models import LabelRequest
 from evalhub.core.chores import chore
 from evalhub.core.policy import PolicySection
-from evalhub.traffic.models import Arrival, Feedback, Item
-from judges.models import JudgeCall, Purpose, Rubric
+from evalhub.traffic.models import Arrival, Feedback, Item, Refusal
+from judges.models import JudgeCall, Judgment, Purpose, Rubric, Verdict
+from judges.sampling.models import Undrawn
 
 BATCH = 2000
 # A rescoring that starts on the window's last day, or waits for an admin, still finds its text.
 RESCORING_MARGIN_DAYS = 7
+# A stored error ends on the provider's own words, as in "(HTTP 400: ...)", and those may quote the prompt.
+PROVIDERS_WORDS = r" \((HTTP \d+|\w+): .*\)"
 
 
 class Retention(PolicySection):
@@ -59,13 +62,15 @@ def apply_retention(now: datetime | None = None) -> None:
     if not policy.enabled:
         return
     # After a long outage, the sampler and the rollups get to see an item before its text goes.
-    seen_until = Arrival.objects.aggregate(oldest=Min("created_at", default=now))["oldest"] - timedelta(hours=1)
+    unseen = (table.objects.aggregate(oldest=Min("created_at", default=now))["oldest"] for table in (Arrival, Undrawn))
+    seen_until = min(unseen) - timedelta(hours=1)
     early = min(now - timedelta(days=policy.unsampled_days), seen_until)
     late = min(now - timedelta(days=policy.judged_days_in_force()), seen_until)
     _sweep(Stage("unsampled", Item, "received_at", _clear_unsampled), early)
     _sweep(Stage("judged", Item, "received_at", _clear_judged), late)
     _sweep(Stage("calls", JudgeCall, "created_at", _clear_stray_calls), late)
     _sweep(Stage("feedback", Feedback, "received_at", _clear_stray_feedback), late)
+    Refusal.objects.filter(at__lt=early).delete()  # There are few: their own chore caps them.
 
 
 def _sweep(stage: Stage, cutoff: datetime) -> None:
@@ -116,8 +121,13 @@ def _clear_stray_feedback(ids: list[int]) -> None:
     Feedback.objects.filter(~has_text, pk__in=ids).exclude(comment="").update(comment="")
 
 
-def blank_calls(calls: QuerySet[JudgeCall]) -> int:
-    return calls.exclude(prompt="", raw_reasoning="").update(prompt="", raw_reasoning="")
+def blank_calls(calls: QuerySet[JudgeCall]) -> None:
+    with_text = calls.exclude(prompt="", raw_reasoning="", error="")
+    with_text.update(prompt="", raw_reasoning="", error=_without_providers_words("error"))
+
+
+def _without_providers_words(column: str) -> Func:
+    return Func(column, Value(PROVIDERS_WORDS), Value(""), function="regexp_replace", output_field=TextField())
 
 
 def _remove_text(items: QuerySet[Item]) -> None:
@@ -132,6 +142,8 @@ def _remove_text(items: QuerySet[Item]) -> None:
     )
     Feedback.objects.filter(item_id__in=names.values()).exclude(comment="").update(comment="")
     blank_calls(JudgeCall.objects.filter(item__in=names))
+    for table in (Judgment, Verdict):
+        table.objects.filter(item__in=names).exclude(reason="").update(reason=_without_providers_words("reason"))
 
 
 def _unused(items: QuerySet[Item]) -> QuerySet[Item]:

@@ -29,6 +29,7 @@ TABLES_WORTH_KEEPING = ("accounts_user", "judges_rubric", "traffic_item")
 EMPTY_THE_DATABASE = """
 SET client_min_messages = error;
 BEGIN;
+CREATE TEMPORARY TABLE ids_used AS SELECT schemaname, sequencename, last_value FROM pg_sequences;
 DO $$ DECLARE doomed text; BEGIN
     PERFORM pg_terminate_backend(pid) FROM pg_stat_activity
         WHERE datname = current_database() AND usename = current_user AND pid <> pg_backend_pid()
@@ -48,6 +49,10 @@ DO $$ BEGIN
         RAISE 'it comes from a newer release, so upgrade EvalHub first';
     END IF;
 END $$;
+-- No id is given out twice, or a reply that a worker still awaits could be stored for another item.
+SELECT setval(format('%I.%I', schemaname, sequencename), ids_used.last_value)
+    FROM ids_used JOIN pg_sequences restored USING (schemaname, sequencename)
+    WHERE schemaname = current_schema() AND ids_used.last_value > coalesce(restored.last_value, 0);
 COMMIT;
 """)
 
@@ -82,6 +87,14 @@ def holds_data() -> bool:
     tables = set(connection.introspection.table_names()).intersection(TABLES_WORTH_KEEPING)
     with connect() as database:
         return any(database.execute(f"SELECT FROM {table} LIMIT 1").rowcount for table in tables)
+
+
+def holds_other_tables() -> bool:
+    """Those of another program that shares the database, which a restore would drop with ours."""
+    return not set(connection.introspection.table_names()) <= {
+        "django_migrations",
+        *connection.introspection.django_table_names(),
+    }
 
 
 def replace_database(archive: IO[bytes]) -> None:

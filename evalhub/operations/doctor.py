@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from datetime import timedelta
 from difflib import get_close_matches
 from typing import Literal
-from zoneinfo import available_timezones
 
 import django_rq
 from django.conf import settings
@@ -31,7 +30,10 @@ OLDEST_POSTGRES = 14
 LOW_DISK_BYTES = 2 * 1024**3
 LONG_WAIT = {"slow": timedelta(hours=2)}
 USUAL_LONG_WAIT = timedelta(minutes=10)
-READ_OUTSIDE_SETTINGS = {"EVALHUB_HOME", "EVALHUB_PROGRAMS", "EVALHUB_CONDA_CHANNEL", "EVALHUB_URL", "EVALHUB_TOKEN"}
+READ_OUTSIDE_SETTINGS = {
+    *("EVALHUB_HOME", "EVALHUB_PROGRAMS", "EVALHUB_CONDA_CHANNEL", "EVALHUB_ALLOW_PRIVATE_HOSTS"),
+    *("EVALHUB_URL", "EVALHUB_TOKEN"),
+}
 
 
 @dataclass(frozen=True)
@@ -64,9 +66,6 @@ def _environment() -> Iterator[Finding]:
     for name in sorted(name for name in os.environ.keys() - known if name.startswith("EVALHUB_")):
         for guess in get_close_matches(name, known, n=1, cutoff=0.88):
             yield Finding("warning", "Settings", f"{name} is set, and nothing reads it.", f"Did you mean {guess}?")
-    if settings.TIME_ZONE not in available_timezones():
-        remedy = "Set EVALHUB_TIME_ZONE to a name such as Europe/Paris."
-        yield Finding("error", "Settings", f"{settings.TIME_ZONE} is not a time zone.", remedy)
     if os.environ.get("DATABASE_URL") and not os.environ.get("SECRET_KEY"):
         found = "The secret key is this machine's own, so a second web server would sign people out."
         yield Finding("warning", "Settings", found, "Set SECRET_KEY to the same long random value everywhere.")
@@ -122,7 +121,7 @@ def _redis() -> Iterator[Finding]:
 
 def _accounts() -> Iterator[Finding]:
     if not User.objects.filter(role=Role.ADMIN, is_active=True).exists():
-        yield Finding("warning", "People", "There is no admin.", "Open the link that `evalhub up` prints.")
+        yield Finding("warning", "People", "There is no admin.", "Open the link that `evalhub invite --role admin` prints.")
 
 
 def _background_work() -> Iterator[Finding]:

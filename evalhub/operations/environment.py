@@ -1,6 +1,8 @@
 """Read settings from the environment, and name the variable when its value is wrong."""
 
 from typing import Any
+from urllib.parse import urlsplit
+from zoneinfo import ZoneInfo
 
 import environ
 from django.core.exceptions import ImproperlyConfigured
@@ -15,6 +17,20 @@ class Environment(environ.Env):
             return super().get_value(var, cast, *args, **kwargs)
         except ValueError as error:
             raise ImproperlyConfigured(f"{var} is not a valid {getattr(cast, '__name__', 'value')}.") from error
+
+    def time_zone(self, var: str) -> str:
+        name = self.str(var, default="UTC")
+        try:
+            return ZoneInfo(name).key
+        except (KeyError, ValueError, OSError) as error:
+            raise ImproperlyConfigured(f"{var} is {name!r}. Use a name such as Europe/Paris.") from error
+
+    def site_url(self, var: str) -> str:
+        url = self.str(var, default="").rstrip("/")
+        parts = urlsplit(url)
+        if url and (parts.scheme not in ("http", "https") or not parts.hostname or parts.path):
+            raise ImproperlyConfigured(f"{var} should look like https://evals.example.com, with no path.")
+        return url
 
     def postgres(self, url: str) -> dict[str, Any]:
         try:

@@ -13,6 +13,7 @@ from django.core.wsgi import get_wsgi_application
 from django.db import DatabaseError, connection
 from django.urls import get_resolver
 from gunicorn.app.base import BaseApplication
+from rq import SimpleWorker, worker_registration
 
 from evalhub.core.chores import all_chores, fire_due
 from evalhub.embedded.supervisor import STOP_SECONDS
@@ -53,10 +54,18 @@ class WebServer(BaseApplication):
         return application
 
 
+class Worker(SimpleWorker):
+    def heartbeat(self, timeout: int | None = None, pipeline: Any = None) -> None:
+        """RQ lists a worker only at its birth, so after Redis was emptied it would be reported missing for good."""
+        (self.connection if pipeline is None else pipeline).hset(self.key, mapping=self.serialize())
+        worker_registration.register(self, pipeline)
+        super().heartbeat(timeout, pipeline)
+
+
 def work(queues: Sequence[str]) -> None:
     all_chores()
     connection.close()
-    django_rq.get_worker(*queues).work(logging_level="WARNING")
+    django_rq.get_worker(*queues, worker_class=Worker).work(logging_level="WARNING")
 
 
 def schedule() -> None:

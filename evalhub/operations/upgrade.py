@@ -11,7 +11,7 @@ from django.db.migrations.executor import MigrationExecutor
 from evalhub.accounts.audit import audit
 from evalhub.core.errors import UserError
 from evalhub.embedded.servers import embedded_names
-from evalhub.operations.backups import back_up_before, holds_data, replace_database
+from evalhub.operations.backups import back_up_before, holds_data, holds_other_tables, replace_database
 from evalhub.operations.database import exclusively
 
 
@@ -37,9 +37,9 @@ def restore(path: Path, *, replace: bool, actor: str) -> Path | None:
     with path.open("rb", buffering=0) as archive, exclusively("schema"):
         if archive.read(5) != b"PGDMP":
             raise UserError(f"{path} is not a file that `evalhub backup` wrote.")
-        occupied = holds_data()
+        occupied = holds_data() or holds_other_tables()
         if occupied and not replace:
-            raise UserError("This installation already holds data. Add --replace to swap all of it for the backup.")
+            raise UserError("This database already holds data. Add --replace to swap every table in it for the backup.")
         saved = back_up_before("restore") if occupied else None
         replace_database(archive)
         _migrate()

@@ -16,6 +16,8 @@ def test_help_lists_our_commands_first_and_starts_no_server(installation):
         (["bakup"], {}, "Did you mean backup?"),
         (["up", "--port", "eighty"], {}, "--port: invalid int value"),
         (["backup"], {"EVALHUB_WEB_THREADS": "many"}, "EVALHUB_WEB_THREADS"),
+        (["backup"], {"EVALHUB_TIME_ZONE": "Paris"}, "EVALHUB_TIME_ZONE"),
+        (["backup"], {"EVALHUB_SITE_URL": "evals.example.com"}, "EVALHUB_SITE_URL"),
         (["backup"], {"DATABASE_URL": "mysql://me:hunter2@127.0.0.1/x"}, "DATABASE_URL"),
     ],
 )

@@ -9,6 +9,7 @@ from tests.fakes.models import FakeModel
 from tests.installation import Installation
 
 FOLDER = Path(__file__).parent
+VERSION = tomllib.loads((FOLDER.parents[1] / "pyproject.toml").read_text())["project"]["version"]
 KINDS = ("traffic", "pairs", "feedback", "labels", "judgments", "calls")
 CONFIG = """
 [judges.fake]
@@ -66,13 +67,12 @@ def exports_of(installation):
 
 
 def main():
-    version = tomllib.loads((FOLDER.parents[1] / "pyproject.toml").read_text())["project"]["version"]
     with tempfile.TemporaryDirectory() as folder, Installation(Path(folder) / "home") as installation:
         installation.keep_servers()
         fill(installation)
         exports = json.dumps(exports_of(installation), indent=1, ensure_ascii=False)
-        (FOLDER / f"{version}.json").write_text(exports + "\n")
-        print(installation.run("backup", FOLDER / f"{version}.dump").stdout, end="")
+        (FOLDER / f"{VERSION}.json").write_text(exports + "\n")
+        print(installation.run("backup", FOLDER / f"{VERSION}.dump").stdout, end="")
 
 
 if __name__ == "__main__":

@@ -2,7 +2,11 @@ import json
 
 import pytest
 
-from tests.releases.keep import FOLDER, exports_of
+from tests.releases.keep import FOLDER, VERSION, exports_of
+
+
+def test_this_release_has_its_dump():
+    assert (FOLDER / f"{VERSION}.json").exists(), "Run python -m tests.releases.keep"
 
 
 @pytest.mark.parametrize("kept", sorted(FOLDER.glob("*.json")), ids=lambda path: path.stem)

@@ -4,6 +4,16 @@ import pytest
 from django.core.management import CommandError
 from django.db import IntegrityError, transaction
 
+from calibration.experiments.pairing import form_pairs
+from calibration.models import Cycle
+from django.db.models.signals import pre_delete
+from evalhub.operations.database import connect
+from judges.models import JudgeCall
+from judges.guard.models import Check
+from judges.models import FixedPrompt
+from judges.rag.asking import FormAsker, Part
+from judges.prompts import Example
+from judges.runs.grading import subject_of
 from calibration.failures.models import FailureReport
 from calibration.manage.models import Draft
 from evalhub.accounts.models import AuditEntry
@@ -16,7 +26,7 @@ from judges.rubrics.versions import activate, create_version
 from judges.runs.grading import Grader
 from tests.calibration.privacy.support import said, tables_holding
 from tests.commands import run_json, write_jsonl
-from tests.factories import make_item, make_labels, make_live_judge, make_rubric
+from tests.factories import make_judge, make_item, make_labels, make_live_judge, make_rubric
 
 pytestmark = pytest.mark.django_db
 
@@ -64,6 +74,9 @@ def erin(rubric, tmp_path):
     run_chores()
     run_chores()
     FailureReport.objects.create(version=version, tenants=["x"], findings={"modes": [{"name": "parcel, Erin"}]})
+    Cycle.objects.create(rubric=rubric, incumbent=version, notes=["Round 1: It was refused (HTTP 400: near 'Erin')"])
+    form = FormAsker("groundedness", {"groundedness": Part("Be fair.", [Example(subject_of(item), "4")])})
+    FixedPrompt.objects.create(digest="of a form", text=form.fixed)
     return item
 
 
@@ -100,6 +113,37 @@ def test_an_item_that_was_not_yet_sampled_can_be_erased(rubric, tmp_path):
     run_json("import", "traffic", write_jsonl(tmp_path / "traffic.jsonl", [{"id": "gone", **said("Erin")}]))
     run_json("erase", "--item", "gone", "--yes")
     run_chores()
+    assert tables_holding("Erin") == set()
+
+
+def test_pairs_and_second_attempts_go_with_the_answer_that_they_copy():
+    first = make_item(external_id="007", model="a", **said("Erin"))
+    second = make_item(**said("Erin"))
+    make_item(model="b", query=first.query, history=first.history, external_id="rival")
+    form_pairs(make_rubric(scale="pairwise"), "a", "b", actor="test")
+    check = Check.objects.create(item=first, outcome="partial", regenerate=True)
+    Check.objects.create(item=second, outcome="grounded", first=check, accepted=True)
+    assert run_json("erase", "--item", "007", "--yes")["items"] == 3
+    assert Item.objects.get().external_id == "rival"
+
+
+def test_a_score_that_is_stored_during_the_erasure_goes_too(transactional_db):
+    judge, item = make_judge(), make_item(external_id="gone")
+    raced = []
+
+    def store_a_call(**_):
+        if not raced:  # Django has listed the item's rows, and this one is not among them.
+            raced.append(True)
+            with connect() as worker:
+                worker.execute("UPDATE judges_judgecall SET item_id = %s", [item.pk])
+
+    JudgeCall.objects.create(judge=judge, purpose="live", prompt="Erin")
+    pre_delete.connect(store_a_call, sender=Item)
+    try:
+        assert run_json("erase", "--item", "gone", "--yes")["items"] == 1
+    finally:
+        pre_delete.disconnect(store_a_call, sender=Item)
+    assert raced
     assert tables_holding("Erin") == set()
 
 

@@ -9,7 +9,9 @@ from calibration.privacy.retention import Retention, apply_retention
 from evalhub.metrics.models import TrafficRollup
 from evalhub.metrics.rollups import roll_up_traffic
 from evalhub.traffic.arrivals import announce
-from evalhub.traffic.models import Arrival, Feedback, Item
+from evalhub.traffic.models import Arrival, Feedback, Item, Refusal
+from judges.providers import Endpoint
+from judges.providers.failures import from_status
 from judges.models import JudgeCall, Verdict
 from tests.calibration.privacy.support import said, tables_holding
 from tests.factories import make_item, make_items, make_judge, make_labels, make_rubric, make_verdicts
@@ -104,6 +106,26 @@ def test_text_that_belongs_to_no_item_goes_too(rubric):
     call(rubric, "Stray", purpose="guard")
     after(90)
     assert not tables_holding("Stray")
+
+
+def test_an_error_in_which_the_provider_quotes_the_prompt_keeps_only_our_words(rubric):
+    item = judged(rubric, "Jorge")
+    error = from_status(400, '{"message": "bad input (near Jorge)"}', Endpoint("openai", "m")).message
+    item.calls.update(error=error)
+    item.judgments.update(reason=error)
+    item.verdicts.update(reason=f"judge: {error}")
+    after(90)
+    assert tables_holding("Jorge") == set()
+    assert item.calls.get().error == "The provider would not take this prompt"
+
+
+def test_a_refused_message_is_kept_no_longer_than_unsampled_text(rubric):
+    Retention(unsampled_days=2).save(actor="test")
+    Refusal.objects.create(channel="pubsub", records=1, message="Rita")
+    after(1)
+    assert tables_holding("Rita")
+    after(2)
+    assert not tables_holding("Rita")
 
 
 def test_a_pair_stays_a_pair(rubric):

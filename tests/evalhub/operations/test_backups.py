@@ -83,3 +83,18 @@ def test_an_embedded_installation_saves_itself_before_it_migrates():
     Item.objects.all().delete()
     run_json("restore", saved)
     assert (Item.objects.count(), pending_migrations()) == (1, [])
+
+
+def test_no_id_is_given_out_twice_across_a_restore(backup):
+    lost = make_item()
+    run_json("restore", backup, "--replace")
+    assert make_item().pk > lost.pk
+
+
+def test_the_tables_of_another_program_are_not_dropped_unasked(tmp_path):
+    run_json("backup", tmp_path / "empty.dump")
+    with connection.cursor() as cursor:
+        cursor.execute("CREATE TABLE invoices AS SELECT 1 AS number")
+        with pytest.raises(CommandError, match="--replace"):
+            run_json("restore", tmp_path / "empty.dump")
+        cursor.execute("DROP TABLE invoices")
