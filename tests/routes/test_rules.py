@@ -13,6 +13,10 @@ PUBLIC = {
     *("login/", "logout/", "join/<str:secret>/", "language/", "reset/", "reset/<uidb64>/<token>/"),
     *("api/v1/", "api/v1/openapi.json"),
 }
+# Whatever is added here must show no verdict on an open item.
+OPEN_TO_ANNOTATORS = {
+    *("account/", "label/", "label/<int:queue_id>/exchange/", "label/tasks/<uuid:task_id>/", "my-labels/"),
+}
 RULES_OF_ROLE = {
     "annotator": {"member", "annotator"},
     "viewer": {"member", "viewer"},
@@ -44,6 +48,7 @@ def test_every_route_declares_a_rule():
     known = {"anyone", "token", *RULES_OF_ROLE["admin"]}
     assert [route.pattern for route in all_routes() if route.rule not in known] == []
     assert {route.pattern for route in all_routes() if route.rule == "anyone"} == PUBLIC
+    assert {route.pattern for route in all_routes() if route.rule in RULES_OF_ROLE["annotator"]} == OPEN_TO_ANNOTATORS
 
 
 urlpatterns = [path("forgotten/", lambda request: pytest.fail("A view without a rule was reached."))]

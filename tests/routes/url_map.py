@@ -1,4 +1,4 @@
-"""Every route of the site, and the links of a page."""
+"""Every route of the site, and the links and forms of its pages."""
 
 import re
 from collections import Counter, deque
@@ -40,7 +40,20 @@ def pattern_of(url):
 
 
 def body_of(response):
-    return response.getvalue().decode(errors="replace")
+    if not hasattr(response, "body"):  # A stream can be read only once.
+        response.body = response.getvalue().decode(errors="replace")
+    return response.body
+
+
+def forms_of(pages):
+    """(address, fields) for one form of each route that the pages post to."""
+    found = {}
+    for url, page in pages.items():
+        if page.status_code == 200 and page["Content-Type"].startswith("text/html"):
+            for form in html.fromstring(page.text).xpath("//form[@method='post']"):
+                for action in [form.get("action", ""), *form.xpath(".//@formaction")]:
+                    found[pattern_of(target := urljoin(url, action))] = target, dict(form.form_values())
+    return list(found.values())
 
 
 def crawl(client, starts, per_kind=2):

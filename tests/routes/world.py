@@ -1,6 +1,7 @@
 """A small installation with something on every page, filled through the real pipeline. All of it is generated.
 
-Whatever belongs to the tenant THEIRS carries SECRET, and every text carries MARKUP.
+Whatever belongs to the tenant THEIRS carries SECRET, and every text carries MARKUP. The judge is too kind to THEIRS
+alone, so the diagnosis, the alerts and the failure modes all have reason to name that tenant.
 """
 
 from datetime import timedelta
@@ -9,20 +10,23 @@ from django.test import Client
 from django.urls import reverse
 from django.utils import timezone
 
+from calibration.flags.raising import update_flags
 from calibration.loop.cycles import open_cycle
 from calibration.queues.draw import draw_queue
+from evalhub.accounts.invitations import invite
 from evalhub.accounts.tokens import create_token
 from evalhub.alerts.incidents import raise_alert
 from evalhub.core.chores import all_chores
-from judges.models import Provider
+from evalhub.traffic.models import Item
+from judges.rag.rubrics import ready_rubric
 from judges.rubrics.templates import TEMPLATES
-from tests.factories import make_judge, make_labels, make_rubric, make_user
+from tests.factories import make_labels, make_live_judge, make_rubric, make_user
 
 OURS, THEIRS = "acme", "globex"
 SECRET = "zzsecret"
 MARKUP = '<answer>12</answer> <b onmouseover="alert(1)">'
 REASONING = "The judge weighed"
-ANSWERS = 140
+ANSWERS = 128
 
 
 def bearer(scope, tenants=()):
@@ -42,8 +46,50 @@ def run_chores(times=1):
             job.work()
 
 
-def _record(number):
-    theirs = number % 4 > 0
+def build(fake_model):
+    fake_model.script = _too_kind_to_them
+    judges = [make_live_judge(fake_model, name, input_price=1, output_price=2) for name in ("first", "second")]
+    rubric = make_rubric(judges=judges, text=TEMPLATES["quality"].text, sampling="all")
+    ready_rubric("groundedness")
+    send([_record(number, theirs=number % 4 > 0) for number in range(ANSWERS)])
+
+    queue = rubric.queues.first() or draw_queue(rubric)
+    items = [place.item for place in queue.items.select_related("item")]
+    for name, labelled in ("one", items), ("two", items[:40]):
+        worth = [int(item.response[-1]) for item in labelled]
+        make_labels(rubric, labelled, worth, annotator=name, queue=queue, note=MARKUP)
+    open_cycle(rubric, cause="A test.", actor="test", forced=True)
+    raise_alert("drift:all", f"Quality fell, most of all for {THEIRS} on {SECRET}-refund.")
+    raise_alert("drift:theirs", f"Quality fell for {THEIRS}.", tenant=THEIRS)
+    invite("annotator", actor="test")
+    admin = signed_in("admin")
+    admin.post(f"{reverse('bias_new')}?rubric={rubric.name}", {"size": 20})
+    run_chores(3)
+    admin.post(reverse("start_draft", args=[rubric.name, rubric.active.pk]))
+    return rubric
+
+
+def send(records):
+    """As the product would: traffic, feedback on some of it, and the last two through the guard."""
+    product = bearer("ingest")
+    ratings = [{"id": record["id"], "rating": "down", "comment": record["query"]} for record in records[:8]]
+    posts = [("traffic", {"items": records[:-2]}), ("feedback", {"items": ratings})]
+    for route, body in [*posts, *(("guard", record) for record in records[-2:])]:
+        response = product.post(f"/api/v1/{route}", body, content_type="application/json")
+        assert response.status_code == 200, response.text
+    run_chores(2)
+    update_flags()
+
+
+def add_more_of_theirs(rubric):
+    """Traffic, scores, flags and corrected labels, none of which is any business of OURS."""
+    send([_record(number, theirs=True) for number in range(ANSWERS, ANSWERS + 24)])
+    items = list(Item.objects.filter(tenant=THEIRS, labels__rubric=rubric).distinct())
+    make_labels(rubric, items, [1] * len(items), annotator="one", kind="adjudication")
+    run_chores()
+
+
+def _record(number, *, theirs):
     mark = SECRET if theirs else "ours"
     return {
         "id": f"{mark}-{number}",
@@ -59,32 +105,6 @@ def _record(number):
     }
 
 
-def _too_kind(request):
-    worth = request.answer[-1:]
-    return f"{REASONING} {request.question}\n<score>{min(int(worth) + 2, 5) if worth.isdigit() else 3}</score>"
-
-
-def build(fake_model):
-    fake_model.script = _too_kind
-    judge = make_judge("local", provider="openai", base_url=fake_model.base_url(), input_price=1, output_price=2)
-    rubric = make_rubric(judges=[judge], text=TEMPLATES["quality"].text, sampling="all")
-    overlap = make_judge("overlap", provider=Provider.OVERLAP)
-    # GROUNDED
-
-    product, records = bearer("ingest"), [_record(number) for number in range(ANSWERS)]
-    ratings = [{"id": record["id"], "rating": "down", "comment": record["query"]} for record in records[:8]]
-    for route, items in ("traffic", records), ("feedback", ratings):
-        assert product.post(f"/api/v1/{route}", {"items": items}, content_type="application/json").json()["imported"]
-    run_chores(2)
-
-    queue = rubric.queues.first() or draw_queue(rubric)
-    items = [place.item for place in queue.items.select_related("item")]
-    for name, labelled in ("ada", items[2:]), ("bo", items[2:40]):
-        make_labels(rubric, labelled, [int(item.response[-1]) for item in labelled], annotator=name, queue=queue)
-    open_cycle(rubric, cause="A test.", actor="test")
-    raise_alert("test", f"Quality fell for {THEIRS} on {SECRET}-refund.")
-    admin = signed_in("admin")
-    admin.post(reverse("bias_new"), {"rubric": rubric.name, "size": 20})
-    admin.post(reverse("start_draft", args=[rubric.name, rubric.active.pk]))
-    run_chores(3)
-    return rubric
+def _too_kind_to_them(request):
+    worth = int(request.answer[-1]) if request.answer[-1:].isdigit() else 3
+    return f"{REASONING} {request.question}\n<score>{min(worth + 3, 5) if SECRET in request.answer else worth}</score>"
