@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from datetime import date, datetime, time, timedelta
+from datetime import datetime
 from typing import Any, NamedTuple, Self
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
@@ -10,8 +10,9 @@ from django.utils import timezone
 
 from calibration.explorer.filters import NOT_JUDGED
 from calibration.models import Label
+from calibration.queues.strata import is_low
 from evalhub.core.access import of_tenants
-from evalhub.stats.scales import Scale
+from evalhub.core.days import day_end, day_start
 from evalhub.traffic.models import Item
 from judges.models import RubricVersion, Verdict
 
@@ -106,9 +107,9 @@ class Selection:
         if filters["tenant"]:
             rows = rows.filter(tenant=filters["tenant"])
         if filters["since"]:
-            rows = rows.filter(timestamp__gte=_midnight(filters["since"]))
+            rows = rows.filter(timestamp__gte=day_start(filters["since"]))
         if filters["until"]:
-            rows = rows.filter(timestamp__lt=_midnight(filters["until"] + timedelta(days=1)))
+            rows = rows.filter(timestamp__lt=day_end(filters["until"]))
         if filters["only"] == "labelled":
             labels = Label.objects.filter(rubric=self.version.rubric if self.version else None, replaced_at=None)
             rows = rows.filter(**{f"{self._key}__in": labels.values("item_id")})
@@ -151,16 +152,5 @@ class Selection:
         if filters["only"] in ("disputed", "flipped"):
             conditions &= Q(**{filters["only"]: True})
         if filters["only"] == "low":
-            conditions &= _low(self.version.scale) if self.version else Q(pk__in=[])
+            conditions &= is_low(self.version.scale) if self.version else Q(pk__in=[])
         return conditions
-
-
-def _midnight(day: date) -> datetime:
-    return timezone.make_aware(datetime.combine(day, time.min))
-
-
-def _low(scale: Scale) -> Q:
-    """`Scale.is_low` as a query."""
-    if not scale.cuts:
-        return Q(score__in=scale.low_labels)
-    return Q(score__lte=2) if scale.name == "1-4" else Q(score__lt=scale.cuts[len(scale.low_labels) - 1])

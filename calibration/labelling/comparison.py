@@ -6,7 +6,6 @@ from django.db.models import Exists, OuterRef, Q
 
 from calibration.models import Label, Queue, QueueItem
 from evalhub.accounts.models import User
-from evalhub.core.access import of_tenants
 from judges.models import Status, Verdict
 
 
@@ -30,7 +29,7 @@ def comparisons(queue: Queue, user: User) -> list[Comparison]:
     labels = queue.rubric.labels.filter(annotator__user=user, replaced_at=None).filter(
         Q(kind=Label.Kind.BLIND, item__in=queue.items.values("item")) | Q(kind=Label.Kind.GOLD_CHECK, queue=queue)
     )
-    found = list(of_tenants(labels, user.tenants, "item__tenant").order_by("-pk"))
+    found = list(labels.order_by("-pk"))
     still_open = QueueItem.objects.filter(item=OuterRef("item"), queue__closed_at=None)
     verdicts = Verdict.objects.filter(
         ~Exists(still_open), version=queue.version_id, item__in=[label.item_id for label in found], status=Status.SCORED

@@ -38,7 +38,7 @@ def exchange(queue_id: int, user: User, message: Message) -> dict[str, Any]:
         refused = record_decisions(queue, annotator, message.decisions)
         if message.skipped:
             take_back_skips(queue, annotator)
-        hand = Hand([]) if queue.closed_at else deal(queue, annotator, tab=message.tab, tenants=user.tenants)
+        hand = Hand([]) if queue.closed_at else deal(queue, annotator, tab=message.tab)
 
     items = Item.objects.in_bulk([task.item_id for task in hand.tasks if task.pk not in message.holding])
     progress = progress_of(queue)
@@ -76,7 +76,7 @@ def _why_empty(queue: Queue, user: User, annotator: Annotator, hand: Hand, progr
         "progress": progress,
         "blocked": hand.blocked,
         "skipped": 0 if queue.closed_at else skipped_tasks(queue, annotator).count(),
-        "to_adjudicate": user.is_admin and len(disputes(queue.rubric, queue, tenants=user.tenants).waiting),
+        "to_adjudicate": user.is_admin and len(disputes(queue.rubric, queue).waiting),
         "other_queues": open_queues().exclude(pk=queue.pk),
     }
     return render_to_string("labelling/status.html", context)

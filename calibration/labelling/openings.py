@@ -1,7 +1,6 @@
 """Which of a queue's items one person could label next, best first."""
 
 import random
-from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from uuid import UUID
@@ -45,13 +44,13 @@ def new_task(queue: Queue, annotator: Annotator, item_id: int, *, gold: bool = F
 
 
 # One queue's entries, labels and tasks are stacked and then grouped by item. With no join to misjudge, the plan is
-# as quick on a new installation, which has no statistics yet, as on a large one.
+# as quick on a new installation, which has no statistics yet, as on a large one. An entry wants its
+# labels and a label wants -1, so an item's sum is what it still lacks. Someone else's claim is firm if the item is
+# assigned to them or on their screen, and weak if it is only loaded ahead.
 _OPENINGS = f"""
 WITH facts (item_id, wanted, position, barred, firm, task, shown_order, assigned, slot_here, slot_elsewhere) AS (
     SELECT item_id, labels_needed, position,
-        cardinality(%(tenants)s::text[]) > 0
-            AND (SELECT tenant FROM traffic_item WHERE id = item_id) <> ALL (%(tenants)s::text[])
-        OR stratum = 'requested' AND item_id IN (
+        stratum = 'requested' AND item_id IN (
             SELECT item_id FROM queues_labelrequest WHERE rubric_id = %(rubric)s AND requested_by_id = %(user)s
         ),
         NULL::bool, NULL::text, NULL::text, NULL::bool, NULL::int, NULL::int
@@ -70,12 +69,13 @@ WITH facts (item_id, wanted, position, barred, firm, task, shown_order, assigned
     SELECT item_id, 0, NULL, skipped OR gold, NULL, id::text, shown_order, assigned,
         CASE WHEN tab = %(tab)s THEN slot END,
         CASE WHEN tab IS DISTINCT FROM %(tab)s AND leased_until > %(now)s THEN slot END
-    FROM labelling_task WHERE queue_id = %(queue)s AND annotator_id = %(me)s AND (decided_at IS NULL OR skipped)
+    FROM labelling_task WHERE queue_id = %(queue)s AND annotator_id = %(me)s AND (decided_at IS NULL OR skipped OR gold)
 ), ranked AS (
     SELECT item_id, max(position) AS position, max(task)::uuid AS task, max(shown_order) AS shown_order,
         bool_or(assigned) IS TRUE AS assigned, max(slot_here) AS slot_here,
         CASE
-            WHEN count(*) FILTER (WHERE firm) >= sum(wanted) THEN {Claim.HELD}
+            -- An assignment never ends by itself, so two of them must not wait for each other.
+            WHEN count(*) FILTER (WHERE firm) >= sum(wanted) AND bool_or(assigned) IS NOT TRUE THEN {Claim.HELD}
             WHEN max(slot_elsewhere) = 0 THEN {Claim.OWN_OTHER_TAB}
             WHEN max(slot_elsewhere) > 0 OR count(firm) >= sum(wanted) THEN {Claim.LOADED_AHEAD}
             ELSE {Claim.NONE}
@@ -88,9 +88,7 @@ LIMIT %(limit)s
 """
 
 
-def openings(
-    queue: Queue, annotator: Annotator, *, tenants: Sequence[str], limit: int, tab: UUID | None = None
-) -> list[Opening]:
+def openings(queue: Queue, annotator: Annotator, *, limit: int, tab: UUID | None = None) -> list[Opening]:
     """Items that lack a label which this person could give, and which they have not skipped.
 
     What `tab` already holds comes first, then what is assigned to them, then the rest in the queue's random order.
@@ -100,7 +98,6 @@ def openings(
         "rubric": queue.rubric_id,
         "me": annotator.pk,
         "user": annotator.user_id,
-        "tenants": list(tenants),
         "tab": tab,
         "now": timezone.now(),
         "limit": limit,

@@ -104,7 +104,7 @@ def assign(queue: Queue, user: User, count: int, *, actor: str) -> int:
     theirs = set(queue.tasks.filter(annotator=annotator, assigned=True).values_list("item", flat=True))
     free = [
         opening
-        for opening in openings(queue, annotator, tenants=user.tenants, limit=LARGEST_QUEUE)
+        for opening in openings(queue, annotator, limit=LARGEST_QUEUE)
         if opening.claim != Claim.HELD and opening.item_id not in theirs
     ]
     tasks = [opening.task(queue, annotator) for opening in free[:count]]

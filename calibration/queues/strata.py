@@ -24,9 +24,10 @@ def stratum_of(scale: Scale) -> Case:
 
 
 def is_low(scale: Scale) -> Q:
-    if scale.name == "1-4":
-        return Q(score__lte=2)
-    return Q(score__lt=scale.cuts[len(scale.low_labels) - 1] if scale.ordered else scale.maximum)
+    """`Scale.is_low` as a query."""
+    if not scale.ordered:
+        return Q(score__in=scale.low_labels)
+    return Q(score__lte=2) if scale.name == "1-4" else Q(score__lt=scale.cuts[len(scale.low_labels) - 1])
 
 
 def user_disagrees(scale: Scale) -> Q:

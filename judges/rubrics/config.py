@@ -100,7 +100,7 @@ class RubricConfig(Config):
     length_coefficient: float | None = Field(None, ge=0, le=1)
     statistic: Literal["", "kappa", "kappa_quadratic"] = ""
     threshold: float = Field(0.6, gt=0, lt=1)
-    queue_size: int = Field(500, ge=1, le=20_000)
+    queue_size: int = Field(500, ge=1, le=10_000)
     overlap_share: float = Field(0.2, ge=0, le=1)
     repairs: list[Literal["score_map", "rewrite", "examples"]] = Field(default_factory=all_repairs)  # type: ignore[arg-type]
     rewrite_rounds: int = Field(3, ge=1, le=20)

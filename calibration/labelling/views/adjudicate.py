@@ -15,13 +15,12 @@ from calibration.labelling.decisions import NOTE_LENGTH
 from calibration.labelling.guidance import rubric_text
 from calibration.models import Label
 from calibration.queues.selectors import chosen_queue
-from evalhub.core.access import SignedInRequest, allow, of_tenants
+from evalhub.core.access import SignedInRequest, allow
 from evalhub.core.errors import UserError
+from evalhub.core.paging import newest_first
 from evalhub.traffic.models import Item
 from judges.models import Rubric
 from judges.rubrics.selectors import chosen_rubric
-
-LISTED = 100
 
 
 class RulingForm(forms.Form):
@@ -43,7 +42,7 @@ def adjudicate(request: SignedInRequest) -> HttpResponse:
     if rubric is None:
         return render(request, "labelling/adjudicate.html", context)
     queue = chosen_queue(rubric, request.GET.get("week"))
-    found = adjudication.disputes(rubric, queue, tenants=request.user.tenants)
+    found = adjudication.disputes(rubric, queue)
     item = _chosen_item(request, rubric, found.waiting)
     here = reverse("adjudicate", query={"rubric": rubric.name} | ({"week": str(queue.week)} if queue else {}))
 
@@ -69,7 +68,7 @@ def _chosen_item(request: SignedInRequest, rubric: Rubric, waiting: list[int]) -
     wanted = request.GET.get("item") or (str(waiting[0]) if waiting else None)
     if wanted is None:
         return None
-    labelled = of_tenants(Item.objects.filter(labels__rubric=rubric), request.user.tenants)
+    labelled = Item.objects.filter(labels__rubric=rubric)
     if wanted.isdecimal() and len(wanted) < 19 and (item := labelled.filter(pk=wanted).first()):
         return item
     raise Http404("No such item.")
@@ -107,11 +106,8 @@ def _rulings(request: SignedInRequest, rubric: Rubric, settled: list[int]) -> di
     """This week's rulings, newest first, and every week's gold, so that it can be withdrawn."""
     gold = set(rubric.gold.values_list("item", flat=True))
     rulings = rubric.labels.filter(kind=Label.Kind.ADJUDICATION, replaced_at=None, item__in={*settled, *gold})
-    rulings = of_tenants(rulings, request.user.tenants, "item__tenant").order_by("-pk")
-    if (after := request.GET.get("after", "")).isdecimal() and len(after) < 19:
-        rulings = rulings.filter(pk__lt=after)
-    page = list(rulings.select_related("item", "annotator")[: LISTED + 1])
+    page, next_cursor = newest_first(rulings.select_related("item", "annotator"), request)
     return {
-        "rulings": [(label, name_of(rubric.scale, label.value), label.item_id in gold) for label in page[:LISTED]],
-        "next_cursor": page[LISTED - 1].pk if len(page) > LISTED else None,
+        "rulings": [(label, name_of(rubric.scale, label.value), label.item_id in gold) for label in page],
+        "next_cursor": next_cursor,
     }

@@ -18,7 +18,7 @@ from calibration.labelling.guidance import rubric_text
 from calibration.labelling.models import Task
 from calibration.models import Queue
 from calibration.queues.selectors import chosen_queue, open_queues
-from evalhub.core.access import SignedInRequest, allow, of_tenants
+from evalhub.core.access import SignedInRequest, allow
 from evalhub.core.errors import explain
 from judges.models import Rubric
 from judges.rubrics.selectors import chosen_rubric
@@ -70,5 +70,5 @@ def label_exchange(request: SignedInRequest, queue_id: int) -> HttpResponse:
 def label_task(request: SignedInRequest, task_id: UUID) -> HttpResponse:
     """An item that the person has already decided on, to be reopened."""
     theirs = Task.objects.filter(annotator__user=request.user, decided_at__isnull=False)
-    task = get_object_or_404(of_tenants(theirs, request.user.tenants, "item__tenant"), pk=task_id)
+    task = get_object_or_404(theirs, pk=task_id)
     return JsonResponse(exchange.present(task, task.item))

@@ -60,6 +60,6 @@ def sheet_upload(request: SignedInRequest, queue_id: int) -> HttpResponse:
 
 
 def _sheet(request: SignedInRequest, queue: Queue) -> Sheet:
-    sheet = Sheet(rubric=queue.rubric.name, actor=request.user.username, tenants=request.user.tenants or None)
+    sheet = Sheet(rubric=queue.rubric.name, actor=request.user.username)
     sheet.queue = queue
     return sheet

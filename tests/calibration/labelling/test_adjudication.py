@@ -72,3 +72,12 @@ def test_gold_is_mixed_in_unannounced_once_per_newcomer_and_stays_out_of_the_wee
     checks = Label.objects.filter(kind="gold_check").values_list("annotator__user", "item")
     assert list(checks) == [(newcomer.user.pk, gold.pk)]
     assert sorted(labelled_set(rubric, queue=queue).human) == [3, 3, 3]
+
+
+def test_a_gold_item_that_still_lacks_its_second_label_gets_that_label_and_is_no_check():
+    queue = make_queue(3, overlap_share=1)
+    Tab(queue).finish(2)
+    adjudicate(queue.rubric, queue.items.get(position=2).item, 5, by=make_user(), gold=True)
+    QueuePolicy(gold_share=1).save(actor="test")
+    assert Tab(queue).finish(3).reply["progress"] == {"done": 6, "total": 6, "mine": 3}
+    assert not Label.objects.filter(kind="gold_check").exists()

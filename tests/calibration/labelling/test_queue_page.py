@@ -114,3 +114,9 @@ def test_a_text_too_long_for_a_workbook_and_a_wrong_file_each_get_a_message(admi
     Item.objects.update(response="x" * 40_000)
     assert "Use CSV" in admin.get(download(admin, queue, "xlsx").url).text
     assert "no id column" in upload(admin, queue, "other.csv", b"score,note\n1,2\n")
+
+
+def test_markup_in_a_rejected_row_is_shown_as_text(admin):
+    page = upload(admin, make_queue(1), "sheet.csv", b"id,annotator,score\n<answer>12</answer> <b onmouseover=x>,a,3\n")
+    assert "&lt;answer&gt;12&lt;/answer&gt; &lt;b onmouseover=x&gt;" in page
+    assert "<b onmouseover" not in page

@@ -11,7 +11,6 @@ from calibration.labelling.models import Task
 from calibration.models import Label
 from calibration.queues.progress import is_done
 from calibration.queues.requests import add_to_queue
-from evalhub.traffic.models import Item
 from tests.calibration.labelling.support import Tab, make_queue
 from tests.calibration.queues.support import at_once
 from tests.factories import make_item, make_labels, make_user
@@ -183,11 +182,13 @@ def test_a_person_reaches_only_what_was_served_to_them():
     assert Label.objects.count() == 1
 
 
-def test_a_person_limited_to_a_tenant_is_served_only_its_items():
-    queue = make_queue(4)
-    Item.objects.filter(pk=queue.items.last().item_id).update(tenant="acme")
-    tab = Tab(queue, make_user("annotator", tenants=["acme"])).ask()
-    assert (len(tab.hand), tab.on_screen.tenant) == (1, "acme")
+def test_two_people_who_are_assigned_one_item_do_not_wait_for_each_other():
+    queue = make_queue(1, overlap_share=1)
+    first, second = Tab(queue), Tab(queue)
+    assert [team.assign(queue, tab.user, 1, actor="test") for tab in (first, second)] == [1, 1]
+    make_labels(queue.rubric, [queue.items.get().item], [3], annotator="by file")
+    first.finish(3)
+    assert (is_done(queue), second.ask().hand) == (True, [])
 
 
 def test_a_requested_item_is_not_served_to_whoever_saw_its_verdict():

@@ -21,7 +21,7 @@ PASSWORD = "a long password"
 def site(tmp_path):
     """Starts `evalhub web` on this test's database."""
     with Installation(tmp_path / "home") as installation:
-        installation.env = dict(os.environ)
+        installation.env = {**os.environ, "EVALHUB_WEB_PROCESSES": "1"}
         port = free_port()
         yield lambda: installation.up(command="web", port=port)
 

@@ -1,0 +1,63 @@
+"""A real `evalhub web`, with django-allauth, against a fake provider on loopback."""
+
+import re
+
+import httpx2
+import pytest
+
+from tests.fakes.sign_on import FakeSignOn
+
+INVITED = {"sub": "1", "email": "invited@example.com", "email_verified": True}
+
+
+@pytest.fixture
+def provider():
+    with FakeSignOn() as fake:
+        yield fake
+
+
+def test_single_sign_on_admits_invited_and_verified_people_alone(installation, provider, subtests):
+    installation.env |= {
+        "EVALHUB_OIDC_ISSUER": provider.url,
+        "EVALHUB_OIDC_CLIENT_ID": provider.client_id,
+        "EVALHUB_OIDC_CLIENT_SECRET": provider.client_secret,
+        "EVALHUB_WEB_PROCESSES": "1",
+        "NO_PROXY": "127.0.0.1",
+    }
+    site = installation.up(command="web")
+    installation.run("invite", "--role", "viewer", "--tenant", "acme", "--email", "Invited@example.com")
+
+    def browser():
+        return httpx2.Client(base_url=site.url, follow_redirects=True, trust_env=False, timeout=120)
+
+    def sign_in(**claims):
+        provider.claims = claims
+        with browser() as tab:
+            return tab.get(re.search(r'href="(/login/oidc/[^"]*)"', tab.get("/account/").text)[1]).text
+
+    with subtests.test("a refusal, an unverified address and a stranger make no account"):
+        assert "did not complete" in sign_in()
+        assert "No account here" in sign_in(**INVITED | {"email_verified": False})
+        assert "No account here" in sign_in(sub="2", email="stranger@example.com", email_verified=True)
+    with subtests.test("nor does a token that has expired, or is another site's or another issuer's"):
+        for provider.token_claims in ({"exp": 1}, {"aud": "another site"}, {"iss": f"{provider.url}/other"}):
+            assert "did not complete" in sign_in(**INVITED)
+    provider.token_claims = {}
+    with subtests.test("nor a callback that this browser did not ask for"), browser() as tab:
+        assert "did not complete" in tab.get("/login/oidc/callback/?code=the-code&state=unknown").text
+        assert tab.get("/login/other/").status_code == tab.get("/login/other/callback/").status_code == 404
+    assert installation.sql("select username from accounts_user") == []
+
+    with subtests.test("the invited person gets the invitation's access, and lands on the page they asked for"):
+        for _ in range(2):
+            assert "signed in as invited@example.com" in sign_in(**INVITED)
+        assert installation.sql("select role, tenants from accounts_user") == [("viewer", ["acme"])]
+    with subtests.test("an account is found by its address, until it is switched off"):
+        installation.sql("update accounts_user set username = 'older', email = 'older@example.com'")
+        assert "signed in as older" in sign_in(sub="3", email="Older@example.com", email_verified=True)
+        installation.sql("update accounts_user set is_active = false")
+        assert "No account here" in sign_in(**INVITED)
+    with subtests.test("a provider that is down gives a message"):
+        provider.respond = lambda request: (503, "down", {})
+        assert "can&#x27;t be reached" in sign_in(**INVITED)
+    assert provider.client_secret not in site.output
