@@ -2,22 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import datetime, time, timedelta
+from datetime import datetime
 
 import numpy as np
-from django.utils import timezone
 from numpy.typing import NDArray
 
 from calibration.agreement.labelled import LabelledSet, labelled_set
 from evalhub.stats.estimate import Estimate, Floats
-from evalhub.stats.means import corrected_mean, effective_size, mean_and_variance, share_interval
+from evalhub.stats.means import corrected_mean, corrected_share, mean_and_variance
 from evalhub.stats.scales import Scale
-from judges.drift.scores import Scores, daily_scores
 from judges.models import RubricVersion
 
 FEWEST_LABELS = 30
 MOST_QUEUES = 5
-RECENT_DAYS = 30
 
 
 @dataclass(frozen=True)
@@ -29,21 +26,6 @@ class Corrected:
     """On the scale that people label: bands 1 to 4 for a 0-1 rubric."""
     pass_rate: Estimate
     """The share that people would not call low."""
-
-
-def recent_corrected(version: RubricVersion, tenants: Sequence[str] | None = None) -> Corrected | None:
-    """For all traffic of the last 30 days, from the rollups. None without enough labels, and for pairs."""
-    today = timezone.localdate()
-    first = today - timedelta(days=RECENT_DAYS - 1)
-    judged = Scores.of(daily_scores(version, first, today, tenants).values()).sample
-    if judged.mean is None or judged.margin is None or not version.scale.low_labels:
-        return None
-    since = timezone.make_aware(datetime.combine(first, time.min))
-    labelled = sampled_labels(version, since=since, tenants=tenants)
-    recent = version.verdicts.filter(item__in=labelled.item_ids.tolist(), timestamp__gte=since, weight__gt=0)
-    labelled = labelled.where(np.isin(labelled.item_ids, list(recent.values_list("item_id", flat=True))))
-    scores, variance = labelled.scores(version), (judged.margin / 1.96) ** 2
-    return correct(version.scale, labelled, scores, judged_mean=judged.mean, judged_variance=variance)
 
 
 def sampled_labels(
@@ -66,18 +48,15 @@ def correct(
     count = int((~np.isnan(scores)).sum())
     if count < FEWEST_LABELS:
         return None
-
-    def estimate(human: Floats) -> Estimate:
-        return corrected_mean(human, scores, labelled.weights, judged_mean=judged_mean, judged_variance=judged_variance)
-
-    mean = estimate(labelled.human).within(min(scale.labels), max(scale.labels))
+    judged = {"judged_mean": judged_mean, "judged_variance": judged_variance}
+    mean = corrected_mean(labelled.human, scores, labelled.weights, **judged).within(
+        min(scale.labels), max(scale.labels)
+    )
     if not scale.low_labels:
         return Corrected(count, labelled.weighted, mean, Estimate())
-    passed = ~np.isin(labelled.human, scale.low_labels)
-    pass_rate = estimate(passed.astype(float)).within(0, 1)
-    if pass_rate.low == pass_rate.high:  # Every label fell on one side, which is no proof that all would.
-        pass_rate = share_interval(round(pass_rate.value or 0), effective_size(labelled.weights[~np.isnan(scores)]))
-    return Corrected(count, labelled.weighted, mean, pass_rate)
+    passed = (~np.isin(labelled.human, scale.low_labels)).astype(float)
+    pass_rate = corrected_share(passed, scores, labelled.weights, **judged)
+    return Corrected(count, labelled.weighted, mean if scale.ordered else pass_rate, pass_rate)
 
 
 def correct_sample(

@@ -14,8 +14,6 @@ from evalhub.stats.estimate import Estimate
 from evalhub.stats.gate import kappa_of
 from evalhub.stats.means import weighted_mean
 from evalhub.stats.raters import count_votes, fleiss_kappa, krippendorff_alpha, rater_ceiling
-from evalhub.stats.scales import Scale
-from evalhub.stats.score_map import typical_scores
 from judges.models import Rubric
 
 FEWEST_SHARED = 20
@@ -28,7 +26,7 @@ class Ceiling:
     fleiss: float | None
     alpha: float | None
     comparable: Estimate
-    """Whichever of the two stands on the footing of the judge's κ. Empty on too few items to go by."""
+    """Their agreement on the footing of the judge's κ. Empty on too few items to go by."""
     warning: str
 
 
@@ -37,7 +35,8 @@ def human_ceiling(rubric: Rubric, labelled: LabelledSet) -> Ceiling:
     shared = {item: given for item, given in labelled.blind.items() if len(given) >= 2}
     votes = count_votes((given.values() for given in shared.values()), rubric.scale)
     weights = np.array([labelled.item_weights[item] for item in shared], dtype=float)
-    comparable = rater_ceiling(votes, weights, ordinal=rubric.quadratic) if len(shared) >= FEWEST_SHARED else Estimate()
+    enough = len(shared) >= FEWEST_SHARED
+    comparable = rater_ceiling(votes, weights, quadratic=rubric.quadratic) if enough else Estimate()
     warning = ""
     if comparable.value is not None and comparable.value < rubric.threshold:
         warning = (
@@ -93,7 +92,7 @@ def _person(
     if pairs:
         mine, theirs, weights = np.array(pairs).T
         exact = float(np.average(mine == theirs, weights=weights))
-        as_scores = _as_scores(theirs.tolist(), rubric.scale)
+        as_scores = [rubric.scale.score_for(label) for label in theirs]
         kappa = kappa_of(mine, as_scores, scale=rubric.scale_name, weights=weights, quadratic=rubric.quadratic)
     return Person(
         name,
@@ -106,11 +105,6 @@ def _person(
         gold_accuracy=fmean(gold) if gold else None,
         seconds=median(seconds) if seconds else None,
     )
-
-
-def _as_scores(labels: list[float], scale: Scale) -> list[float]:
-    score_for = dict(zip(scale.labels, typical_scores(scale), strict=True))
-    return [score_for[int(label)] for label in labels]
 
 
 def _times(rubric: Rubric, labelled: LabelledSet) -> dict[str, list[float]]:

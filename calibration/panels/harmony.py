@@ -62,7 +62,7 @@ def _harmony(version: RubricVersion, since: datetime, tenants: Sequence[str] | N
     item_ids, scale = [item for item, _, _ in rows], version.scale
     scores = [judge_scores(version, judge, item_ids) for judge in version.judges.all()] if rows else []
     votes = count_votes(([scale.category(by[item]) for by in scores if item in by] for item in item_ids), scale)
-    fleiss = rater_ceiling(votes, np.array([weight for _, weight, _ in rows]), ordinal=False)
+    fleiss = rater_ceiling(votes, np.array([weight for _, weight, _ in rows]), quadratic=False)
     return Harmony(since, int((votes.sum(axis=1) >= 2).sum()), fleiss, partial=sum(partial for _, _, partial in rows))
 
 

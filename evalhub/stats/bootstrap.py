@@ -9,9 +9,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from evalhub.stats.estimate import Floats, Integers
+from evalhub.stats.estimate import Flags, Floats, Integers
 
 RESAMPLES = 2000
+FEW_MISSES = 5
 _NUMBERS_PER_BATCH = 100_000  # Bounds memory whatever the sample's size, and keeps a batch in the processor's cache.
 _ITEMS_PER_CELL = 10  # Above this, one multinomial draw per cell is cheaper than one index per item.
 
@@ -29,6 +30,27 @@ class Cells:
         """Cells come out sorted, so the order in which items were loaded cannot change an interval."""
         rows, count = np.unique(np.column_stack([strata, weights, *columns]), axis=0, return_counts=True)
         return cls(rows[:, 2:].T, rows[:, 1], count, rows[:, 0].astype(np.intp))
+
+    def with_unseen_misses(self, missed: Flags, as_miss: Callable[[Floats], list[float]]) -> "Cells | None":
+        """These cells, and one made-up miss in each stratum that shows few. None if no stratum needs one.
+
+        A resample holds only what the sample held. Where one item stands for a great many, a rare kind of miss is
+        often absent, and a lower bound would take it for impossible. With one added, the bound allows for about three,
+        as the rule of three does. `as_miss` turns the columns of a stratum's largest cell into those of a miss.
+        """
+        strata = [self.stratum == name for name in np.unique(self.stratum)]
+        sparse = [among for among in strata if self.count[among & missed].sum() < FEW_MISSES]
+        if len(strata) < 2 or not sparse:
+            return None
+        largest = np.array([(self.count * self.weight * among).argmax() for among in sparse])
+        misses = np.array([as_miss(self.columns[:, cell]) for cell in largest])
+        weights = [np.average(self.weight[among], weights=self.count[among]) for among in sparse]
+        return Cells(
+            np.insert(self.columns, largest, misses.T, axis=1),
+            np.insert(self.weight, largest, weights),
+            np.insert(self.count, largest, 1),
+            np.insert(self.stratum, largest, self.stratum[largest]),
+        )
 
     def bootstrap(self, statistic: Callable[[Floats], Floats], *, seed: int) -> tuple[Floats, Floats]:
         """The statistic on the sample itself, and on each resample.

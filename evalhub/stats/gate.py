@@ -9,6 +9,7 @@ from evalhub.stats.bootstrap import Cells
 from evalhub.stats.estimate import Floats
 from evalhub.stats.kappa import confusion_tables, kappas
 from evalhub.stats.ratings import Column
+from evalhub.stats.scales import Scale
 
 MINIMUM_HELD_OUT = 20  # Under this a bootstrap's lower bound is too often wrong to promote on.
 LEVEL = 0.05
@@ -67,12 +68,9 @@ def compare_versions(
 
     if result.n:
         cells = Cells.merge(labels[kept], old[kept], new[kept], weights=weight[kept], strata=stratum[kept])
-
-        def both(shares: Floats) -> Floats:
-            tables = (confusion_tables(shares, cells.columns[0], scores, on) for scores in cells.columns[1:])
-            return np.column_stack([kappas(table, on, quadratic=quadratic) for table in tables])
-
-        values, resampled = cells.bootstrap(both, seed=seed)
+        values, resampled = _both_kappas(cells, on, quadratic, seed)
+        if wary := _with_unseen_mistakes(cells, on):
+            resampled = _both_kappas(wary, on, quadratic, seed)[1]
         if np.isfinite(values).all():
             # A resample in which κ has no value shows no gain. Dropping it would let one rare item decide.
             bound = np.quantile(np.nan_to_num(resampled[:, 1] - resampled[:, 0]), LEVEL)
@@ -82,6 +80,26 @@ def compare_versions(
     lost, regained = int((new_missing & ~old_missing).sum()), int((old_missing & ~new_missing).sum())
     passed, reason = _decide(result, dodges=_more_than_chance(lost, regained))
     return replace(result, passed=passed, reason=reason)
+
+
+def _both_kappas(cells: Cells, scale: Scale, quadratic: bool, seed: int) -> tuple[Floats, Floats]:
+    def both(shares: Floats) -> Floats:
+        tables = (confusion_tables(shares, cells.columns[0], scores, scale) for scores in cells.columns[1:])
+        return np.column_stack([kappas(table, scale, quadratic=quadratic) for table in tables])
+
+    return cells.bootstrap(both, seed=seed)
+
+
+def _with_unseen_mistakes(cells: Cells, scale: Scale) -> Cells | None:
+    """A queue seeks out the active version's mistakes and meets a candidate's only by chance, which flatters it."""
+    human, old, new = cells.columns
+    old_gap, new_gap = (np.abs(ratings.score_categories(scores, scale) - human) for scores in (old, new))
+
+    def as_mistake(cell: Floats) -> list[float]:
+        right = scale.category(cell[1])
+        return [right, cell[1], scale.score_for(scale.beside(right))]
+
+    return cells.with_unseen_misses(new_gap > old_gap, as_mistake)
 
 
 def _more_than_chance(lost: int, regained: int) -> bool:

@@ -91,7 +91,7 @@ def agreement(
     return _with_state(result, threshold, minimum_labels)
 
 
-def _with_figures(result: Agreement, cells: Cells, scale: Scale, seed: int) -> Agreement:
+def _figures(cells: Cells, scale: Scale, seed: int) -> tuple[Floats, Floats]:
     human, judge, judged_low = cells.columns
     apart = np.abs(ratings.label_positions(human, scale) - ratings.score_positions(judge, scale))
     same_side = np.isin(human, scale.low_labels) == judged_low
@@ -102,8 +102,17 @@ def _with_figures(result: Agreement, cells: Cells, scale: Scale, seed: int) -> A
         plain, quadratic = kappas(tables, scale, quadratic=False), kappas(tables, scale, quadratic=True)
         return np.column_stack([np.round(shares @ matches, 12), plain, quadratic, spearmans(shares, human, judge)])
 
-    values, resampled = cells.bootstrap(figures, seed=seed)
-    exact, within_one, side, kappa, kappa_quadratic, spearman = map(Estimate.from_resamples, values, resampled.T)
+    return cells.bootstrap(figures, seed=seed)
+
+
+def _with_figures(result: Agreement, cells: Cells, scale: Scale, seed: int) -> Agreement:
+    values, resampled = _figures(cells, scale, seed)
+    estimates = list(map(Estimate.from_resamples, values, resampled.T))
+    missed = cells.columns[0] != ratings.score_categories(cells.columns[1], scale)
+    if wary := cells.with_unseen_misses(missed, lambda cell: [scale.beside(scale.category(cell[1])), *cell[1:]]):
+        lower = map(Estimate.from_resamples, values, _figures(wary, scale, seed)[1].T)
+        estimates = [replace(seen, low=allowed.low) for seen, allowed in zip(estimates, lower, strict=True)]
+    exact, within_one, side, kappa, kappa_quadratic, spearman = estimates
     return replace(
         result,
         exact=exact,
@@ -123,7 +132,9 @@ def _with_state(result: Agreement, threshold: float, minimum_labels: int) -> Agr
     if kappa is None or low is None:
         reason = "κ has no value: people and the judge gave one and the same label throughout, so chance explains it."
         return replace(result, state="undefined", reason=reason)
-    figure = f"κ {kappa:.2f}, {low:.2f} to {high:.2f}"
+    # Two places would print "0.60, under 0.6".
+    places = 3 if any(0 < threshold - end <= 0.005 for end in (kappa, low)) else 2
+    figure = f"κ {kappa:.{places}f}, {low:.{places}f} to {high:.{places}f}"
     if kappa < threshold:
         reason = f"The judge does not agree well enough with your team: {figure}, under {threshold:g}."
         return replace(result, state="dropped", reason=reason)

@@ -64,10 +64,23 @@ def corrected_mean(
     return t_interval(mean, variance + slope**2 * judged_variance, effective_size(weight) - 1)
 
 
-def share_interval(share: float, size: float) -> Estimate:
-    """Wilson's interval, which stays honest at 0% and 100%."""
+def corrected_share(
+    passed: Floats, judge: Floats, weights: Floats | None = None, *, judged_mean: float, judged_variance: float
+) -> Estimate:
+    """`corrected_mean` for labels of 0 and 1. Its interval allows for misses too rare to have been labelled."""
+    mean = corrected_mean(passed, judge, weights, judged_mean=judged_mean, judged_variance=judged_variance)
+    if mean.value is None or mean.high is None:
+        return mean
+    weight = ratings.read_weights(weights, len(passed))
+    size = effective_size(weight[ratings.usable(weight, passed, judge)])
+    return share_interval(min(max(round(mean.value, 12), 0.0), 1.0), size, plain_margin=mean.high - mean.value)
+
+
+def share_interval(share: float, size: float, *, plain_margin: float | None = None) -> Estimate:
+    """Wilson's interval, which stays honest at 0% and 100%. `plain_margin` takes the place of the binomial one."""
     pull = 1.959964**2 / size
-    centre, margin = share + pull / 2, float(np.sqrt(pull * share * (1 - share) + pull**2 / 4))
+    spread = pull * share * (1 - share) if plain_margin is None else plain_margin**2
+    centre, margin = share + pull / 2, float(np.sqrt(spread + pull**2 / 4))
     return Estimate(share, max(0.0, (centre - margin) / (1 + pull)), min(1.0, (centre + margin) / (1 + pull)))
 
 

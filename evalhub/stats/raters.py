@@ -6,6 +6,7 @@ who chose it. Items may have different numbers of raters; those with under two a
 
 from collections.abc import Iterable, Sequence
 from statistics import median_low, mode
+from typing import Literal
 
 import numpy as np
 
@@ -28,7 +29,7 @@ def fleiss_kappa(votes: Floats, weights: Floats | None = None) -> float | None:
 def krippendorff_alpha(votes: Floats, weights: Floats | None = None, *, ordinal: bool) -> float | None:
     """Krippendorff's α, ordinal or nominal. None where it has no value."""
     votes, weights = _shared_items(votes, weights)
-    return _defined(_alphas(weights[None, :], votes, ordinal=ordinal)[0]) if len(votes) else None
+    return _defined(_alphas(weights[None, :], votes, "ordinal" if ordinal else "nominal")[0]) if len(votes) else None
 
 
 def consensus(labels: Sequence[float], scale: Scale) -> float | None:
@@ -41,8 +42,12 @@ def consensus(labels: Sequence[float], scale: Scale) -> float | None:
     return commonest if 2 * labels.count(commonest) > len(labels) else None
 
 
-def rater_ceiling(votes: Floats, weights: Floats, *, ordinal: bool, seed: int = 0) -> Estimate:
-    """What raters reach among themselves, on the footing of the gate's κ: ordinal α, or else Fleiss' κ."""
+def rater_ceiling(votes: Floats, weights: Floats, *, quadratic: bool, seed: int = 0) -> Estimate:
+    """What raters reach among themselves, on the footing of the gate's κ: interval α, or else Fleiss' κ.
+
+    Interval α squares each gap in points, as quadratic κ does. Ordinal α squares gaps in rank, and where most answers
+    are good it reads 0.1 to 0.2 lower on the same labels, which would put the blame on people.
+    """
     votes, weights = _shared_items(votes, weights)
     if not len(votes):
         return Estimate()
@@ -50,7 +55,7 @@ def rater_ceiling(votes: Floats, weights: Floats, *, ordinal: bool, seed: int = 
 
     def figure(shares: Floats) -> Floats:
         patterns = cells.columns.T
-        return _alphas(shares * len(votes), patterns, ordinal=True) if ordinal else _fleiss_kappas(shares, patterns)
+        return _alphas(shares * len(votes), patterns, "interval") if quadratic else _fleiss_kappas(shares, patterns)
 
     value, resampled = cells.bootstrap(figure, seed=seed)
     return Estimate.from_resamples(float(value), resampled)
@@ -63,13 +68,13 @@ def _fleiss_kappas(shares: Floats, votes: Floats) -> Floats:
     return 1 - ratio(1 - agreeing, 1 - (chosen**2).sum(axis=1))
 
 
-def _alphas(counts: Floats, votes: Floats, *, ordinal: bool) -> Floats:
+def _alphas(counts: Floats, votes: Floats, level: Literal["nominal", "ordinal", "interval"]) -> Floats:
     """One α per row of `counts`, which says how many items each row of `votes` stands for."""
     size, totals = votes.shape[1], counts @ votes
     ratings = totals.sum(axis=1)
     chosen = totals / ratings[:, None]
-    ranks = chosen.cumsum(axis=1) - chosen / 2
-    distance = (ranks[:, :, None] - ranks[:, None, :]) ** 2 if ordinal else 1 - np.eye(size)
+    places = chosen.cumsum(axis=1) - chosen / 2 if level == "ordinal" else np.arange(size)[None, :]
+    distance = 1 - np.eye(size) if level == "nominal" else (places[:, :, None] - places[:, None, :]) ** 2
     pairs = votes[:, :, None] * votes[:, None, :] / (votes.sum(axis=1) - 1)[:, None, None]
     observed = (np.tensordot(counts, pairs, axes=1) * distance).sum(axis=(1, 2)) / ratings
     by_chance = (chosen[:, :, None] * chosen[:, None, :] * distance).sum(axis=(1, 2)) * ratings / (ratings - 1)

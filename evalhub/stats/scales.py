@@ -35,6 +35,17 @@ class Scale:
         """The label that a judge's score is compared with. A fraction rounds half up."""
         return self.labels[bisect_right(self.cuts, score)] if self.cuts else int(score)
 
+    def beside(self, label: float) -> int:
+        """A neighbouring label: the smallest way to miss this one."""
+        return self.labels[abs(self.labels.index(int(label)) - 1)]
+
+    def score_for(self, label: float) -> float:
+        """A score that reads as this label: itself, or the middle of its band."""
+        if self.scores_are_labels:
+            return float(label)
+        edges, band = (self.minimum, *self.cuts, self.maximum), self.labels.index(int(label))
+        return round((edges[band] + edges[band + 1]) / 2, 6)
+
     def is_low(self, score: float) -> bool:
         # On 1-4, low is "2 or under", so a 2.3 is not low although it rounds to 2.
         return score <= 2 if self.name == "1-4" else self.category(score) in self.low_labels

@@ -11,7 +11,6 @@ from evalhub.stats import ratings
 from evalhub.stats.estimate import Floats, Integers
 from evalhub.stats.kappa import penalties
 from evalhub.stats.ratings import Column
-from evalhub.stats.scales import Scale
 
 
 @dataclass(frozen=True)
@@ -43,7 +42,7 @@ def fit_score_map(
     kept = ratings.usable(weight, labels, scores)
 
     # One nearly weightless item per label, scored rightly, leaves a score that the sample never showed where it is.
-    targets = typical_scores(on)
+    targets = [on.score_for(label) for label in on.labels]
     scores, labels = np.append(scores[kept], targets), np.append(labels[kept], on.labels)
     shares = np.append(weight[kept] / weight[kept].sum(), np.full(len(targets), 1e-7))
 
@@ -55,13 +54,6 @@ def fit_score_map(
     starts = np.append(on.minimum, (distinct[:-1] + distinct[1:]) / 2)
     steps = np.flatnonzero(np.diff(assigned, prepend=-1))
     return ScoreMap([[round(float(starts[step]), 6), targets[assigned[step]]] for step in steps])
-
-
-def typical_scores(scale: Scale) -> list[float]:
-    """For each label, a score that reads as that label: itself, or the middle of its band."""
-    if scale.scores_are_labels:
-        return [float(label) for label in scale.labels]
-    return [round((start + end) / 2, 6) for start, end in pairwise((scale.minimum, *scale.cuts, scale.maximum))]
 
 
 def _best_assignment(table: Floats, penalty: Floats) -> Integers:
