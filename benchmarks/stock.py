@@ -36,6 +36,7 @@ RUBRIC = "quality"
 PASSWORD = "a generated passphrase"
 JUDGED_ONE_IN, RATED_ONE_IN = 20, 100
 ANNOTATORS = 10
+_CELL = {name: name for name in ("tenant", "intent_class")}
 
 
 def fill(answers: int, days: int = 14, judge_url: str = "", concurrency: int = 100) -> dict[str, Any]:
@@ -116,37 +117,41 @@ def _store_answers(answers: int, days: int) -> None:
     )
 
 
-def _judge_sample(rubric: Rubric, judge: Judge) -> None:
-    version, cell = str(rubric.active.pk), {name: name for name in ("tenant", "intent_class")}
+def add_verdicts(rubric: Rubric, one_in: int) -> None:
+    """With their samples, but with no calls behind them."""
     _insert(
         Verdict,
         f"""(SELECT *, (ARRAY[1, 2, 3, 3, 4, 4, 4, 5, 5, 5])[1 + floor(random() * 10)] AS score FROM traffic_item
-             WHERE id IN (SELECT generate_series(0, max(id), {JUDGED_ONE_IN}) FROM traffic_item) ORDER BY id) item""",
-        **cell,
+             WHERE mod(id, {one_in}) = 0 ORDER BY id) item""",
+        **_CELL,
         **dict.fromkeys(("timestamp", "requested_at", "decided_at"), "timestamp"),
-        version_id=version,
+        version_id=str(rubric.active.pk),
         item_id="id",
         model="model",
         status="'scored'",
         score="score",
         normalized_score="score",
-        weight=str(JUDGED_ONE_IN),
+        weight=str(one_in),
     )
     _insert(
         Sample,
-        "judges_verdict",
+        f"judges_verdict WHERE version_id = {rubric.active.pk}",
         rubric_id=str(rubric.pk),
         item_id="item_id",
         probability="1 / weight",
         timestamp="timestamp",
         drawn_at="timestamp",
     )
-    asked = {"version_id": version, "item_id": "item_id", "judge_id": str(judge.pk), "purpose": "'live'"}
+
+
+def _judge_sample(rubric: Rubric, judge: Judge) -> None:
+    add_verdicts(rubric, JUDGED_ONE_IN)
+    asked = {"version_id": "version_id", "item_id": "item_id", "judge_id": str(judge.pk), "purpose": "'live'"}
     _insert(
         JudgeCall,
         "judges_verdict JOIN (SELECT id AS item_id, query, response, contexts FROM traffic_item) item USING (item_id)",
         **asked,
-        **cell,
+        **_CELL,
         eval_id="gen_random_uuid()",
         judge_model="'fake'",
         prompt="query || response || contexts::text",
@@ -162,7 +167,7 @@ def _judge_sample(rubric: Rubric, judge: Judge) -> None:
     _insert(
         CellDay,
         "traffic_item GROUP BY timestamp::date, tenant, intent_class",
-        **cell,
+        **_CELL,
         rubric_id=str(rubric.pk),
         day="timestamp::date",
         seen="count(*)",
