@@ -7,7 +7,7 @@ from django.utils import timezone
 from calibration.flags.models import UNDECIDED, Flag, FlagStatus
 from calibration.flags.policy import FlagPolicy
 from calibration.flags.raising import reassess
-from calibration.queues.requests import add_to_queue
+from calibration.queues.requests import add_to_queue, withdraw_requests
 from evalhub.accounts.audit import audit
 from evalhub.accounts.models import User
 from evalhub.core.errors import UserError
@@ -24,6 +24,7 @@ def review(flags: QuerySet[Flag], action: str, *, category: str = "", by: User) 
             raise UserError(f"There is no category {category!r}")
         changed = flags.update(category=category)
     elif action == "reopen":
+        withdraw_requests(flags.filter(status=FlagStatus.QUEUED).values_list("item", flat=True))
         item_ids = list(flags.exclude(status__in=UNDECIDED).values_list("item", flat=True))
         changed = flags.filter(item__in=item_ids).update(status=FlagStatus.OPEN, decided_by="", decided_at=None)
         reassess(item_ids)  # They sat out any rescoring while they were decided.

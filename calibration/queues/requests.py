@@ -1,6 +1,7 @@
 """Items that join a queue on request. They are labelled blind, but were not drawn at random, so they weigh nothing."""
 
 import random
+from collections.abc import Iterable
 
 from django.db import transaction
 from django.db.models import Exists, OuterRef
@@ -23,6 +24,13 @@ def add_to_queue(rubric: Rubric, item: Item, *, requested_by: User | None = None
     if queue := open_queues().filter(rubric=rubric).first():
         add_requested(queue, item=item)
     return queue
+
+
+def withdraw_requests(item_ids: Iterable[int]) -> None:
+    """An item that somebody has been served or has labelled stays."""
+    untouched = list(Item.objects.filter(pk__in=item_ids, tasks=None, labels=None).values_list("pk", flat=True))
+    QueueItem.objects.filter(item__in=untouched, stratum=Stratum.REQUESTED).delete()
+    LabelRequest.objects.filter(item__in=untouched).delete()
 
 
 def add_requested(queue: Queue, *, item: Item | None = None) -> None:

@@ -91,8 +91,10 @@ def _judge(record: Record, item: Item, first: Check | None, policy: GuardPolicy,
     judgments: list[Judgment] = []
     try:
         with transaction.atomic():
+            # A second attempt exists because the first was poor, so it is kept out of the metrics and of every sample.
+            is_new = bool(store([record], ["flags"] if first else ITEM_CONSUMERS).new)
             check = _open_check(record, item, first, until_scored if allowed else Outcome.OWN_FAMILY)
-            _enrol(check, rubric, allowed)
+            _enrol(check, rubric, allowed, sampled=is_new and first is None)
             leased = _lease(check.item, graders) if running else []
         judgments = leased
         if running:
@@ -110,8 +112,6 @@ def _judge(record: Record, item: Item, first: Check | None, policy: GuardPolicy,
 
 
 def _open_check(record: Record, sent: Item, first: Check | None, outcome: str) -> Check:
-    # A second attempt exists because the first was poor, so it is kept out of the metrics and of every random sample.
-    store([record], ["flags"] if first else ITEM_CONSUMERS)
     item = Item.objects.get(external_id=record.id)
     _refuse_another_answer(item, sent)
     fields = {"tenant": item.tenant, "outcome": outcome, "first": first, "accepted": False if first else None}
@@ -123,11 +123,14 @@ def _open_check(record: Record, sent: Item, first: Check | None, outcome: str) -
     return check
 
 
-def _enrol(check: Check, rubric: Rubric, graders: Sequence[Grader]) -> None:
-    """Every guarded answer is judged, so its probability is 1, for each rubric that the guard's calls fully serve."""
+def _enrol(check: Check, rubric: Rubric, graders: Sequence[Grader], *, sampled: bool) -> None:
+    """Every guarded answer is judged, so its probability is 1, for each rubric that the guard's calls fully serve.
+
+    One that was logged before is left to the draw: where it was not drawn, others already stand for it.
+    """
     asked = {grader.judge for grader in graders}
     partners = {partner.rubric for grader in graders for partner in grader.partners.values()}
-    probability = 1.0 if check.first is None and covers(rubric, check.item) else None
+    probability = 1.0 if sampled and covers(rubric, check.item) else None
     for served in [rubric, *(partner for partner in partners if set(partner.active.judges.all()) <= asked)]:
         enrol(served, {check.item_id: probability}, purpose=Purpose.GUARD)
 

@@ -48,7 +48,7 @@ def describe(result: Guarded) -> str:
 
 
 def main() -> None:
-    with EvalHub() as hub:
+    with EvalHub(guard_timeout=30) as hub:  # Longer than any deadline that the guard can be given.
         for question in DRAFTS:
             result = answer(hub, question)
             print(f"> {question}\n{result.answer}\n[{describe(result)}]\n")

@@ -15,7 +15,7 @@ from judges.models import JudgeCall, Judgment, Rubric, Sample, Verdict
 from judges.rubrics.versions import activate, create_version
 from judges.runs.worker import judge_pending, judge_until_done
 from judges.sampling.draw import draw_pending
-from tests.factories import make_rubric, make_user
+from tests.factories import make_item, make_rubric, make_user
 from tests.fakes.scripts import Failure, in_turn
 from tests.installation import wait_for
 from tests.judges.rag.support import model_judge, rag_reply, rag_rubric, scores_of
@@ -146,6 +146,12 @@ def test_guarded_answers_weigh_one_and_second_attempts_nothing_whatever_the_samp
     assert set(Sample.objects.values_list("item__external_id", "probability")) == {("first", 1), ("second", None)}
     assert set(Verdict.objects.values_list("score", "weight")) == {(0.2, 1), (1, 1), (1, 0), (4, 0)}
     assert len(fake_model.requests) == JudgeCall.objects.filter(purpose="guard").count() == 2
+
+
+def test_an_answer_that_the_draw_passed_over_is_not_counted_again_when_it_is_guarded(guard, rubrics):
+    make_item(external_id="a", query="How long do refunds take?", response="Five days.", contexts=["Five days."])
+    assert guard(id="a")["checked"]
+    assert set(Verdict.objects.values_list("weight", flat=True)) == {0}
 
 
 def test_a_slow_judge_means_an_unchecked_answer_now_and_one_paid_verdict_later(send, rubrics, fake_model, monkeypatch):
