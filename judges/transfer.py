@@ -145,7 +145,7 @@ class Judgments(Kind):
             (
                 Judgment(
                     version=version,
-                    item=call.item,  # type: ignore[misc]
+                    item=call.item,
                     judge=call.judge,
                     ordering=call.ordering,
                     status=Status.UNSCORED if call.raw_score is None else Status.SCORED,

@@ -36,11 +36,13 @@ def rows_of(findings: list[dict[str, Any]], scale: Scale) -> list[Row]:
         measured = finding["value"] is not None
         least, most = (ruler.show(ruler.fair + side * ruler.tolerance) for side in (-1, 1))
         reach = max(ruler.step, *(abs(finding[end] or 0) for end in ("low", "high")))
+        verdict, tone = (_STABILITY_VERDICTS if bias.name == "stability" else _VERDICTS)[finding["verdict"]]
         rows.append(
             Row(
                 finding,
                 bias,
-                *(_STABILITY_VERDICTS if bias.name == "stability" else _VERDICTS)[finding["verdict"]],
+                verdict,
+                tone,
                 interval=f"{ruler.show(finding['low'])} to {ruler.show(finding['high'])}" if measured else "",
                 aim=f"{least} to {most}" if bias.two_sided else f"{most} or less",
                 fair=ruler.fair,

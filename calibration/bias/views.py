@@ -18,7 +18,7 @@ from calibration.bias.report import headline, rows_of
 from evalhub.core.access import SignedInRequest, allow
 from evalhub.core.errors import UserError
 from evalhub.traffic.models import Item
-from judges.models import Rubric, Status
+from judges.models import Rubric, RubricVersion, Status
 from judges.rubrics.selectors import chosen_rubric
 
 ROWS_PER_PAGE = 50
@@ -34,7 +34,7 @@ _COLUMNS = {
 
 
 class AuditForm(forms.Form):
-    version = forms.ModelChoiceField(None, empty_label=None, to_field_name="name")
+    version = forms.ModelChoiceField(RubricVersion.objects.none(), empty_label=None, to_field_name="name")
     size = forms.IntegerField(label="Items", min_value=MIN_SIZE, max_value=MAX_SIZE)
 
     def __init__(self, data: dict[str, Any], rubric: Rubric) -> None:

@@ -95,7 +95,10 @@ def load_arm(scope: Scope, part: Slice) -> Arm:
     item_ids, scores, weights, questions, tenants, intents, times, _ = zip(*scored, strict=True)
     return Arm(
         part,
-        *map(np.array, (item_ids, scores, weights, questions)),
+        np.array(item_ids),
+        np.array(scores),
+        np.array(weights),
+        np.array(questions),
         segments={"tenant": np.array(tenants), "intent": np.array(intents)},
         first=times[-1],
         last=times[0],

@@ -46,7 +46,9 @@ def embed_with_sentence_model(texts: Sequence[str], model: str) -> np.ndarray:
         from onnxruntime import InferenceSession, SessionOptions
         from tokenizers import Tokenizer
     except ImportError:
-        raise UserError("the sentence model needs the embeddings extra: in EvalHub's folder, pip install '.[embeddings]'") from None
+        raise UserError(
+            "the sentence model needs the embeddings extra: in EvalHub's folder, pip install '.[embeddings]'"
+        ) from None
     options = SessionOptions()
     options.intra_op_num_threads = 1  # The site shares these cores.
     try:

@@ -45,7 +45,7 @@ def find_themes(texts: Sequence[str], embed: Embedder | None = None) -> list[The
         members = np.flatnonzero(labels == label)
         closeness = vectors[members] @ vectors[members].mean(axis=0)
         members = members[np.argsort(-closeness, kind="stable")]
-        name = _name([texts[member] for member in members], everywhere)
+        name = _name([texts[member] for member in members.tolist()], everywhere)
         if any(theme.name == name for theme in themes):
             name = f"{name} ({len(themes) + 1})"
         themes.append(Theme(name, members.tolist()))

@@ -42,7 +42,7 @@ def deal(queue: Queue, annotator: Annotator, *, tab: UUID) -> Hand:
         for place, opening in enumerate(best)
         if opening.claim == Claim.NONE or (place == 0 and opening.claim != Claim.HELD)
     }
-    hand = [task for task in held if task.gold or available.pop(task.item_id, None)]
+    hand = [task for task in held if task.gold or available.pop(task.item_id, None) is not None]
     for opening in available.values():
         if len(hand) < HAND:
             hand.append(opening.task(queue, annotator))

@@ -33,7 +33,7 @@ class Labels(Kind):
         "labelled_at": datetime,
         "rubric": str,
     }
-    required = ("id", "annotator")
+    required: tuple[str, ...] = ("id", "annotator")
     aliases = {"label": "score", "rater": "annotator"}
     needs_rubric = True
 

@@ -81,7 +81,7 @@ def _choose(draft: Draft, labels: dict[int, int]) -> list[int]:
 
 def _verdicts(version: RubricVersion, item_ids: list[int]) -> dict[int, float]:
     scored = Verdict.objects.filter(version=version, item__in=item_ids, status=Status.SCORED)
-    return dict(scored.values_list("item_id", "score"))
+    return {item: score for item, score in scored.values_list("item_id", "score") if score is not None}
 
 
 @chore(seconds=30, queue="judging")

@@ -24,7 +24,7 @@ def overview(request: SignedInRequest) -> HttpResponse:
     user, rubric = request.user, chosen_rubric(request)
     trust = trust_in(rubric, user.tenants) if rubric else None
     quality = quality_of(rubric, user.tenants) if rubric else None
-    context = {
+    context: dict[str, object] = {
         "rubric": rubric,
         "rubrics": Rubric.objects.all(),
         "trust": trust,

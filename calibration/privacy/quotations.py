@@ -35,7 +35,7 @@ def erase_quotations(items: Sequence[Item]) -> set[str]:
 def _erase_worked_examples(items: Sequence[Item]) -> set[str]:
     """A version names its examples by id, and does without one that is gone. The prompts on record spell them out."""
     by_id = {item.pk: item for item in items}
-    changed = set()
+    changed: set[str] = set()
     for version in RubricVersion.objects.exclude(examples=[]).select_related("rubric").defer("trained_on"):
         for item in filter(None, (by_id.get(example["item"]) for example in version.examples)):
             changed.add(str(version))

@@ -88,7 +88,7 @@ def _sweep(stage: Stage, cutoff: datetime) -> None:
                 again = dict(rows.filter(pk__in=sweep.deferred))
                 due = [pk for pk, arrived in again.items() if arrived < cutoff]
                 sweep.deferred = [*again.keys() - due, *(stage.clear(due) or ())]
-            sweep.deferred += stage.clear(old) or ()
+            sweep.deferred.extend(stage.clear(old) or ())
             sweep.after = max(old, default=sweep.after)
             sweep.save()
         if len(old) < BATCH:

@@ -16,7 +16,7 @@ class Role(models.TextChoices):
 class UserManager(auth.UserManager):
     use_in_migrations = False
 
-    def create_superuser(self, *args: Any, **fields: Any) -> "User":
+    def create_superuser(self, *args: Any, **fields: Any) -> Any:
         return super().create_superuser(*args, **fields, role=Role.ADMIN)
 
 

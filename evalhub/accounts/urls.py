@@ -1,6 +1,6 @@
 from django.conf import settings
 from django.contrib.auth.views import LogoutView
-from django.urls import include, path
+from django.urls import URLPattern, URLResolver, include, path
 from django.views.i18n import set_language
 
 from evalhub.accounts.views import admin, signing_in
@@ -8,7 +8,7 @@ from evalhub.core.access import allow
 
 anyone = allow("anyone")
 
-urlpatterns = [
+urlpatterns: list[URLPattern | URLResolver] = [
     path("login/", anyone(signing_in.Login.as_view()), name="login"),
     path("logout/", anyone(LogoutView.as_view()), name="logout"),
     path("join/<str:secret>/", signing_in.join, name="join"),

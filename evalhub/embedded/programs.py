@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 
 from evalhub.embedded import ServerError
@@ -75,14 +76,15 @@ def server_account() -> pwd.struct_passwd | None:
     """PostgreSQL refuses to run as root, so root gets a system account for the servers. Other users need none."""
     if os.geteuid() != 0:
         return None
-    try:
+    with suppress(KeyError):
         return pwd.getpwnam(ACCOUNT)
-    except KeyError:
-        useradd = shutil.which("useradd") or "/usr/sbin/useradd"
-        options = ["--system", "--no-create-home", "--home-dir", "/nonexistent", "--shell", "/usr/sbin/nologin"]
+    useradd = shutil.which("useradd") or "/usr/sbin/useradd"
+    options = ["--system", "--no-create-home", "--home-dir", "/nonexistent", "--shell", "/usr/sbin/nologin"]
     try:
-        # The exit status is not the test: a second command may have made the account meanwhile.
-        subprocess.run([useradd, *options, ACCOUNT], capture_output=True, check=False)
+        # Two useradds at once can each make the account, with different ids.
+        with locked(Path("/run/evalhub-account.lock")):
+            # The exit status is not the test: a second command may have made the account meanwhile.
+            subprocess.run([useradd, *options, ACCOUNT], capture_output=True, check=False)
         return pwd.getpwnam(ACCOUNT)
     except (OSError, KeyError) as error:
         raise ServerError(

@@ -52,8 +52,8 @@ def _roll_up(item_ids: list[int]) -> None:
     bleus = golden_scores(item_ids)
     oldest_slot = timezone.now() - SLOTS_KEPT
     for row in _rows(item_ids):
-        volumes[row.day, row.tenant, row.intent_class, row.model, row.is_pair] += 1
-        if row.is_pair:
+        volumes[row.day, row.tenant, row.intent_class, row.model, row.paired] += 1
+        if row.paired:
             continue
         heartbeats[slot_start(row.received_at)] += 1
         starts = {Span.DAY: day_start(row.day)}
@@ -71,11 +71,11 @@ def _roll_up(item_ids: list[int]) -> None:
 def _rows(item_ids: list[int]) -> Any:
     items = Item.objects.filter(pk__in=item_ids).annotate(
         day=TruncDate("timestamp"),
-        is_pair=Q(response_b__isnull=False),
+        paired=Q(response_b__isnull=False),
         unmeasured=Case(When(response_tokens=None, then=F("response"))),
     )
     return items.values_list(
-        *("pk", "day", "timestamp", "received_at", "tenant", "intent_class", "model", "is_pair", "unmeasured"),
+        *("pk", "day", "timestamp", "received_at", "tenant", "intent_class", "model", "paired", "unmeasured"),
         *("response_tokens", "latency_ms", "tool_calls", "tool_failures", "safety_triggered"),
         named=True,
     )

@@ -121,7 +121,9 @@ def _redis() -> Iterator[Finding]:
 
 def _accounts() -> Iterator[Finding]:
     if not User.objects.filter(role=Role.ADMIN, is_active=True).exists():
-        yield Finding("warning", "People", "There is no admin.", "Open the link that `evalhub invite --role admin` prints.")
+        yield Finding(
+            "warning", "People", "There is no admin.", "Open the link that `evalhub invite --role admin` prints."
+        )
 
 
 def _background_work() -> Iterator[Finding]:

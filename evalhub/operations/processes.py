@@ -65,7 +65,7 @@ class Worker(SimpleWorker):
 def work(queues: Sequence[str]) -> None:
     all_chores()
     connection.close()
-    django_rq.get_worker(*queues, worker_class=Worker).work(logging_level="WARNING")
+    django_rq.get_worker(*queues, worker_class=f"{__name__}.Worker").work(logging_level="WARNING")
 
 
 def schedule() -> None:

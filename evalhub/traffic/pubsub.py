@@ -74,7 +74,7 @@ class GoogleIdentity(HttpBearer):
 
         audience = policy.audience or site_link(request.path, request)
         try:
-            claims = verify_token(token, _fetch, audience, settings.GOOGLE_CERTS_URL, clock_skew_in_seconds=30)
+            claims = verify_token(token, _fetch, audience, settings.GOOGLE_CERTS_URL, clock_skew_in_seconds=30)  # type: ignore[arg-type]
         except TransportError as error:
             raise HttpError(503, "Google's signing certificates are out of reach.") from error
         except (ValueError, TypeError, RecursionError):

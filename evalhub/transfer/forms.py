@@ -30,7 +30,7 @@ _DATE_ORDERS = {"": "Ask if unclear", "dmy": "Day first", "mdy": "Month first", 
 class SizeLimit(FileUploadHandler):
     """Leaves an oversized form unread. Django would write all of it to disk before any view could object."""
 
-    def handle_raw_input(self, input_data: Any, meta: Any, content_length: int, *_: Any, **__: Any) -> Any:
+    def handle_raw_input(self, input_data: Any, META: Any, content_length: int, *args: Any, **kwargs: Any) -> Any:
         return (QueryDict(), MultiValueDict()) if content_length > MAX_UPLOAD_BYTES + MIB else None
 
     def receive_data_chunk(self, raw_data: bytes, start: int) -> bytes:

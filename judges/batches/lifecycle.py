@@ -14,7 +14,7 @@ from evalhub.core.chores import chore, release_connection
 from judges.batches.models import Batch, BatchRequest
 from judges.batches.parking import PARKED
 from judges.models import Judge, Judgment, Purpose, RubricVersion, Status
-from judges.providers import BATCH_PROVIDERS, ProviderError, batches
+from judges.providers import BATCH_PROVIDERS, Prompt, ProviderError, batches
 from judges.providers.types import Requests, Results
 from judges.runs.calls import Call, record_calls
 from judges.runs.grading import Attempt, Grader, attempt_of, endpoint_of, subject_of
@@ -92,7 +92,8 @@ def _pack(judge: Judge) -> tuple[Batch, Requests] | None:
         return None
     grader = Grader(RubricVersion.objects.get(pk=version_id), judge)
     locked = waiting.filter(version=version_id).select_for_update(skip_locked=True, no_key=True, of=["self"])
-    prompts, size = {}, 0
+    prompts: dict[Judgment, Prompt] = {}
+    size = 0
     for judgment in locked.select_related("item")[:MAX_REQUESTS]:
         prompt = grader.prompt_for(subject_of(judgment.item), judgment.ordering)
         size += len(json.dumps([prompt.fixed, prompt.variable])) + 500
@@ -184,7 +185,11 @@ def _end(batch: Batch, results: Results, *, batch_again: bool = True) -> None:
                 Call(attempt, batch.judge, Purpose.RESCORING, batch.version, request.item, request.ordering)
             )
     out = Judgment.objects.filter(batch_request__batch=batch, status=Status.PENDING)
-    again = list(out.filter(pk__in=unanswered, failures=0).values_list("pk", flat=True)) if batch_again else []
+    again = (
+        list(out.filter(pk__in=filter(None, unanswered), failures=0).values_list("pk", flat=True))
+        if batch_again
+        else []
+    )
     out.exclude(pk__in=again).update(due_at=timezone.now())
     out.filter(pk__in=again).update(failures=F("failures") + 1)
     batch.requests.all().delete()

@@ -42,7 +42,7 @@ def _roll_up(version: RubricVersion, day: date) -> None:
     during = Q(timestamp__gte=day_start(day), timestamp__lt=day_end(day))
     sums = _sums(version.scale)
     verdicts = Verdict.objects.filter(during, version=version, weight__gt=0)
-    cells = list(verdicts.values("tenant", "intent_class").annotate(**sums))
+    cells: list[Any] = list(verdicts.values("tenant", "intent_class").annotate(**sums))
     totals = {name: sum(cell[name] for cell in cells) for name in sums}
 
     sampled = Sample.objects.filter(during, rubric=version.rubric_id, probability__isnull=False).count()

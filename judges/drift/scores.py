@@ -99,7 +99,7 @@ def _cells(version: RubricVersion, tenants: Tenants) -> QuerySet[ScoreCell]:
 
 
 def _summed(rows: QuerySet[ScoreCell], *by: str) -> Iterable[tuple[Any, ...]]:
-    return rows.values_list(*by).annotate(*map(Sum, _COLUMNS))
+    return rows.values_list(*by).annotate(*(Sum(column) for column in _COLUMNS))
 
 
 def _scores(sums: Sequence[Any], complete: bool = True) -> Scores:

@@ -60,7 +60,11 @@ def _drift(rubric: Rubric, tenant: str) -> Condition | None:
         f"{_subject(rubric, tenant)} {VERBS[drift]}: {comparison.recent_mean:.2f} over the last 7 days, "
         f"against {comparison.baseline_mean:.2f} before. {'The judge may be broken. ' if rise else ''}{_name(cells)}"
     )
-    details = {"rule": drift, "sigmas": round(comparison.sigmas, 1), "cells": cells[:CELLS_IN_DETAILS]}
+    details: dict[str, object] = {
+        "rule": drift,
+        "sigmas": round(comparison.sigmas, 1),
+        "cells": cells[:CELLS_IN_DETAILS],
+    }
     return _condition(rubric, tenant, "rise" if rise else "fall", summary, details)
 
 

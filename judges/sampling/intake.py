@@ -1,6 +1,8 @@
 """Offers each item to each rubric's draw once. Everything is counted before anything is drawn, so that a file
 is sampled as a whole, in whatever order its rows come."""
 
+from typing import Any
+
 from django.db import connection
 from django.db.models import Count, F, Func, QuerySet
 from django.db.models.functions import TruncDate
@@ -58,7 +60,7 @@ def _stored() -> QuerySet[Item]:
     return Item.objects.filter(pk__in=struck_off, guard_check__first=None).exclude(timestamp__date__in=_thinned_days())
 
 
-def _thinned_days() -> QuerySet[Item, dict[str, object]]:
+def _thinned_days() -> QuerySet[Item, Any]:
     """Days on which retention has removed text. What it left there is no random sample of the day."""
     return Item.objects.filter(text_removed=True).values(day=TruncDate("timestamp")).distinct()
 

@@ -21,7 +21,7 @@ CELLS_LISTED = 200
 @allow("viewer")
 def sampling(request: SignedInRequest) -> HttpResponse:
     rubric, policy = chosen_rubric(request), SamplingPolicy.load()
-    context = {
+    context: dict[str, object] = {
         "rubric": rubric,
         "rubrics": Rubric.objects.all(),
         "map": heat_map(rubric, request.user.tenants) if rubric else None,

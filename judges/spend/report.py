@@ -70,7 +70,8 @@ def spend_report(
 
 
 def _split(hours: QuerySet[HourlySpend], column: str) -> list[Spend]:
-    rows = hours.values_list(column).annotate(**_sums()).order_by("-all_cost", "-all_calls", column)[:LARGEST]
+    summed: QuerySet[Any] = hours.values_list(column).annotate(**_sums())
+    rows = summed.order_by("-all_cost", "-all_calls", column)[:LARGEST]
     return [Spend(name or "", *figures) for name, *figures in rows]
 
 

@@ -10,7 +10,7 @@ from judges.models import JudgeCall, Purpose
 
 TABLE = "evaluation_results"
 # Name, where it comes from, and its BigQuery type.
-COLUMNS = [
+COLUMNS: list[tuple[str, str | Cast, str]] = [
     ("eval_id", Cast("eval_id", TextField()), "STRING"),
     ("query_id", "item__external_id", "STRING"),
     ("tenant_id", "tenant", "STRING"),

@@ -138,6 +138,6 @@ def test_nothing_acknowledged_is_lost_or_doubled_and_all_work_finishes(installat
     assert rows("SELECT state FROM calibration_rescoring ORDER BY id DESC LIMIT 1") == [("done",)]
     assert min(judge.outcomes[outcome] for outcome in ("429", "500", "hang")) > 0
     print(
-        f"\n{rounds * len(FAULTS)} faults in {calm - started:.0f} s; all work done {time.monotonic() - calm:.0f} s later. "
+        f"\n{rounds * len(FAULTS)} faults in {calm - started:.0f} s; done {time.monotonic() - calm:.0f} s later. "
         f"{len(product.acknowledged)} records, {len(person.acknowledged)} labels, calls: {dict(judge.outcomes)}"
     )

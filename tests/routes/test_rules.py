@@ -1,4 +1,4 @@
-"""Every route, as every kind of caller. What each may reach is written out here, apart from the code that decides it."""
+"""Every route, as every kind of caller. What each may reach is written here, apart from the code that decides it."""
 
 import pytest
 from django.test import Client

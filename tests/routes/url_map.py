@@ -52,7 +52,8 @@ def forms_of(pages):
         if page.status_code == 200 and page["Content-Type"].startswith("text/html"):
             for form in html.fromstring(page.text).xpath("//form[@method='post']"):
                 for action in [form.get("action", ""), *form.xpath(".//@formaction")]:
-                    found[pattern_of(target := urljoin(url, action))] = target, dict(form.form_values())
+                    target = urljoin(url, action)
+                    found[pattern_of(target)] = target, dict(form.form_values())
     return list(found.values())
 
 

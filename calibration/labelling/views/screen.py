@@ -32,7 +32,7 @@ def label(request: SignedInRequest) -> HttpResponse:
     queue = chosen_queue(rubric) if rubric else None
     if "rubric" not in request.GET and (queue is None or queue.closed_at):
         queue = open_queues().first() or queue
-    context = {"rubrics": Rubric.objects.all(), "rubric": queue.rubric if queue else rubric}
+    context: dict[str, object] = {"rubrics": Rubric.objects.all(), "rubric": queue.rubric if queue else rubric}
     if queue is None:
         return render(request, "labelling/no_queue.html", context)
     context |= {

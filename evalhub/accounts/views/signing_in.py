@@ -34,7 +34,7 @@ class Login(auth.LoginView):
 class Account(SuccessMessageMixin, auth.PasswordChangeView):
     template_name = "accounts/account.html"
     success_url = reverse_lazy("account")
-    success_message = _("Your password has been changed.")  # type: ignore[assignment]
+    success_message = _("Your password has been changed.")
 
     def form_valid(self, form: Any) -> HttpResponse:
         audit(form.user.username, "changed password", form.user.username)
@@ -62,7 +62,7 @@ class AskForReset(auth.PasswordResetView):
 class SetNewPassword(SuccessMessageMixin, auth.PasswordResetConfirmView):
     template_name = "accounts/password_reset_confirm.html"
     success_url = reverse_lazy("login")
-    success_message = _("Your password has been changed.")  # type: ignore[assignment]
+    success_message = _("Your password has been changed.")
 
     def form_valid(self, form: Any) -> HttpResponse:
         forget_failed_logins(username=form.user.username)

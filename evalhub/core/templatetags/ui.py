@@ -96,5 +96,5 @@ def chart(context: template.Context, figure: Chart) -> dict[str, Any]:
     # The first layer of the render context lasts for the whole page, so only its first chart loads the scripts.
     page = context.render_context.dicts[0]
     first = "has_chart" not in page
-    page["has_chart"] = True
+    page["has_chart"] = "yes"
     return {"description": figure.description, "figure": figure.as_json(), "load_scripts": first}

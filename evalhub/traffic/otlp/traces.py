@@ -110,7 +110,7 @@ def save(batch: Batch) -> None:
     others = [step | {"passages": redaction.value(step["passages"])} for step in batch.others]
     with connection.cursor() as cursor:
         cursor.execute(_ADD_STEPS, [to_json(answers + others).decode()])
-    _join(joinable | {step["trace"] for step in answers})
+    _join(joinable | {str(step["trace"]) for step in answers})
     arrivals.announce([step["item_pk"] for step in answers if not step["waiting"]])
     _release(TraceStep.objects.filter(trace__in=batch.ended))
 

@@ -133,7 +133,7 @@ class _Event(_Attributed):
     name: str = ""
 
 
-class _Status(_Message, frozen=True):
+class _Status(_Message):
     code: int | str = 0
 
 

@@ -3,30 +3,27 @@ import json
 import pytest
 from django.core.management import CommandError
 from django.db import IntegrityError, transaction
+from django.db.models.signals import pre_delete
 
 from calibration.experiments.pairing import form_pairs
-from calibration.models import Cycle
-from django.db.models.signals import pre_delete
-from evalhub.operations.database import connect
-from judges.models import JudgeCall
-from judges.guard.models import Check
-from judges.models import FixedPrompt
-from judges.rag.asking import FormAsker, Part
-from judges.prompts import Example
-from judges.runs.grading import subject_of
 from calibration.failures.models import FailureReport
 from calibration.manage.models import Draft
+from calibration.models import Cycle
 from evalhub.accounts.models import AuditEntry
 from evalhub.core.chores import all_chores
+from evalhub.operations.database import connect
 from evalhub.traffic.models import Feedback, Item, Refusal, TraceStep
 from judges.drift.models import ScoreDay
 from judges.drift.rollups import roll_up_scores
-from judges.models import Rubric, RubricVersion
+from judges.guard.models import Check
+from judges.models import FixedPrompt, JudgeCall, Rubric, RubricVersion
+from judges.prompts import Example
+from judges.rag.asking import FormAsker, Part
 from judges.rubrics.versions import activate, create_version
-from judges.runs.grading import Grader
+from judges.runs.grading import Grader, subject_of
 from tests.calibration.privacy.support import said, tables_holding
 from tests.commands import run_json, write_jsonl
-from tests.factories import make_judge, make_item, make_labels, make_live_judge, make_rubric
+from tests.factories import make_item, make_judge, make_labels, make_live_judge, make_rubric
 
 pytestmark = pytest.mark.django_db
 

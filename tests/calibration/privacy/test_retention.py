@@ -10,9 +10,9 @@ from evalhub.metrics.models import TrafficRollup
 from evalhub.metrics.rollups import roll_up_traffic
 from evalhub.traffic.arrivals import announce
 from evalhub.traffic.models import Arrival, Feedback, Item, Refusal
+from judges.models import JudgeCall, Verdict
 from judges.providers import Endpoint
 from judges.providers.failures import from_status
-from judges.models import JudgeCall, Verdict
 from tests.calibration.privacy.support import said, tables_holding
 from tests.factories import make_item, make_items, make_judge, make_labels, make_rubric, make_verdicts
 

@@ -40,7 +40,8 @@ def test_single_sign_on_admits_invited_and_verified_people_alone(installation, p
         assert "No account here" in sign_in(**INVITED | {"email_verified": False})
         assert "No account here" in sign_in(sub="2", email="stranger@example.com", email_verified=True)
     with subtests.test("nor does a token that has expired, or is another site's or another issuer's"):
-        for provider.token_claims in ({"exp": 1}, {"aud": "another site"}, {"iss": f"{provider.url}/other"}):
+        for claims in ({"exp": 1}, {"aud": "another site"}, {"iss": f"{provider.url}/other"}):
+            provider.token_claims = claims
             assert "did not complete" in sign_in(**INVITED)
     provider.token_claims = {}
     with subtests.test("nor a callback that this browser did not ask for"), browser() as tab:

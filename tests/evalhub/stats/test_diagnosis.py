@@ -38,7 +38,7 @@ def diagnosed(random, plant):
     return diagnose(
         Sample(human, judge[drawn], weights, SCALE, True, sliced, {"judge": served[drawn]}),
         kappa=agreement(human, judge[drawn], scale="1-5", weights=weights, strata=strata[drawn]).gate,
-        ceiling=rater_ceiling(votes, weights[twice], ordinal=True),
+        ceiling=rater_ceiling(votes, weights[twice], quadratic=True),
         threshold=0.6,
     )
 
