@@ -111,7 +111,7 @@ def page(browser):
     tab.on("pageerror", lambda error: problems.append(str(error)))
     tab.on("console", lambda line: "Content Security Policy" in line.text and problems.append(line.text))
     yield tab
-    assert not problems
+    assert not problems, problems
 
 
 @pytest.fixture

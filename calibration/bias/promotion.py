@@ -1,18 +1,20 @@
 """The bias check of a promotion: the candidate and the incumbent meet the same probes on the same few items."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from datetime import timedelta
 from statistics import fmean
 
 from django.db import transaction
+from django.db.models import Q
 from django.utils import timezone
 
 from calibration.bias.audits import run_audit, start_audit
 from calibration.bias.findings import BIASES, Observation, mean_of, ruler_for
-from calibration.bias.models import Audit
+from calibration.bias.models import Audit, Probe
 from calibration.bias.observations import Evidence
-from calibration.bias.planning import priced, probes_for, unseen_items
-from judges.models import RubricVersion
+from calibration.bias.planning import Plan, priced, probes_for, unseen_items
+from judges.models import RubricVersion, Status
 from judges.runs.requests import reason_to_skip
 
 ITEMS = 24
@@ -26,8 +28,6 @@ def worsened_biases(candidate: RubricVersion, incumbent: RubricVersion) -> list[
     """
     new, old = _audits(candidate, incumbent)
     run_audit(old)
-    if candidate.asked_as_id == incumbent.asked_as_id:
-        _share_probes(old, new)
     run_audit(new)
     if unfinished := next((audit for audit in (new, old) if audit.state != Audit.State.DONE), None):
         return [f"The bias check of {unfinished.version} did not finish. {unfinished.error}".strip()]
@@ -41,6 +41,11 @@ def _audits(candidate: RubricVersion, incumbent: RubricVersion) -> list[Audit]:
     usable = [audit for audit in earlier if audit.state in (Audit.State.RUNNING, Audit.State.DONE)]
     if [audit.version_id for audit in usable] == [candidate.pk, incumbent.pk]:
         return usable
+    plans = _replayed(candidate, incumbent) if candidate.asked_as_id == incumbent.asked_as_id else _fresh(candidate, incumbent)
+    return [start_audit(plan, actor="EvalHub", here=True, promotion_of=candidate) for plan in plans][::-1]
+
+
+def _fresh(candidate: RubricVersion, incumbent: RubricVersion) -> Iterator[Plan]:
     panels = {version: list(version.judges.all()) for version in (incumbent, candidate)}
     live = {version: [judge for judge in judges if judge.is_live] for version, judges in panels.items()}
     items = [
@@ -48,7 +53,6 @@ def _audits(candidate: RubricVersion, incumbent: RubricVersion) -> list[Audit]:
         for item in unseen_items([candidate, incumbent], seed=candidate.pk)
         if all(any(not reason_to_skip(candidate.rubric, judge, item) for judge in judges) for judges in live.values())
     ][:ITEMS]
-    audits = []
     for version, judges in panels.items():
         probes = [
             probe
@@ -56,18 +60,17 @@ def _audits(candidate: RubricVersion, incumbent: RubricVersion) -> list[Audit]:
             for probe in probes_for(version, judge, items)
             if not reason_to_skip(version.rubric, judge, next(item for item in items if item.pk == probe.item_id))
         ]
-        audits.append(start_audit(priced(version, judges, probes), actor="EvalHub", here=True, promotion_of=candidate))
-    return audits[::-1]
+        yield priced(version, judges, probes)
 
 
-def _share_probes(source: Audit, target: Audit) -> None:
-    """A score map asks the judges nothing new, so the incumbent's replies serve both."""
-    scored = {(probe.judge_id, probe.item_id, probe.variant): probe for probe in source.probes.all()}
-    probes = list(target.probes.all())
-    for probe in probes:
-        if twin := scored.get((probe.judge_id, probe.item_id, probe.variant)):
-            probe.status, probe.score = twin.status, twin.score
-    target.probes.bulk_update(probes, ["status", "score"])
+def _replayed(candidate: RubricVersion, incumbent: RubricVersion) -> Iterator[Plan]:
+    """A score map costs no call, so it is checked on the replies to the last audit, if there was one."""
+    asked = incumbent.asked_as_id
+    last = Audit.objects.filter(Q(version=asked) | Q(version__maps=asked), probes__status=Status.SCORED).first()
+    copied = ("judge_id", "item_id", "variant", "ordering", "target_b", "status", "score")
+    replies = list(Probe.objects.filter(audit=last, status=Status.SCORED).values(*copied))
+    for version in incumbent, candidate:
+        yield Plan(version, list(version.judges.all()), [Probe(**reply) for reply in replies], cost=0)
 
 
 def _worsening(bias: str, candidate: RubricVersion, new: list[Evidence], old: list[Evidence]) -> str:

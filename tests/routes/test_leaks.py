@@ -105,7 +105,8 @@ def test_no_page_breaks_runs_markup_or_shows_more_than_the_caller_may_see(fake_m
     rubric = world.build(fake_model)
     admin, viewer = world.signed_in("admin"), world.signed_in("viewer", tenants=[world.OURS])
     for client in admin, viewer:
-        client.get(reverse("failures"))  # The first visit asks for the report.
+        for name in "groundedness", rubric.name:
+            client.get(reverse("failures"), {"rubric": name})  # The first visit asks for the report.
     world.run_chores()
     pages = crawl(admin, starts(rubric))
 

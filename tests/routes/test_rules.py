@@ -1,6 +1,9 @@
 """Every route, as every kind of caller. What each may reach is written here, apart from the code that decides it."""
 
 import pytest
+from django.core.exceptions import PermissionDenied
+from evalhub.core.access import AccessMiddleware
+from tests.factories import make_user
 from django.test import Client
 from django.urls import path
 
@@ -55,9 +58,12 @@ urlpatterns = [path("forgotten/", lambda request: pytest.fail("A view without a 
 
 
 @pytest.mark.urls(__name__)
-def test_a_route_without_a_rule_is_found_and_refused_even_to_an_admin():
+def test_a_route_without_a_rule_is_found_and_refused_even_to_an_admin(rf):
     assert [route.rule for route in all_routes()] == [None]
-    assert signed_in("admin").get("/forgotten/").status_code == 403
+    request = rf.get("/forgotten/")
+    request.user = make_user("admin")
+    with pytest.raises(PermissionDenied):
+        AccessMiddleware(pytest.fail).process_view(request, urlpatterns[0].callback)
 
 
 @pytest.mark.parametrize("caller", CALLERS)

@@ -6,7 +6,7 @@ import pytest
 from django.utils import timezone
 from sklearn.metrics import cohen_kappa_score
 
-from calibration.agreement.corrected import recent_corrected
+from calibration.overview.quality import peoples_view
 from calibration.agreement.diagnosis import diagnose
 from calibration.agreement.labelled import labelled_set
 from calibration.agreement.people import people
@@ -151,11 +151,11 @@ def test_each_person_is_set_against_the_others(rubric):
 
 
 def test_what_people_would_have_scored_is_read_from_the_rollups_and_the_queue(rubric):
-    assert recent_corrected(rubric.active) is None
+    assert peoples_view(rubric.active, None) is None
     _, items, quality, scores = labelled_week(rubric, offset=-1)
     mark_stale(rubric.active.pk, [timezone.localdate(items[0].timestamp)])
     roll_up_scores()
-    found = recent_corrected(rubric.active)
+    found = peoples_view(rubric.active, None).corrected
     assert scores.mean() + 0.5 < found.mean.low < quality.mean() < found.mean.high
     assert found.pass_rate.low < (quality >= 3).mean() < found.pass_rate.high
-    assert recent_corrected(rubric.active, ["nobody"]) is None
+    assert peoples_view(rubric.active, ["nobody"]) is None

@@ -15,6 +15,7 @@ from calibration.bias.planning import plan_audit
 from calibration.bias.promotion import worsened_biases
 from calibration.bias.variants import FILLER, STEERING
 from calibration.models import Queue
+from evalhub.traffic.models import Item
 from judges.models import JudgeCall, Judgment, RubricVersion, Verdict
 from judges.rubrics.versions import create_version
 from judges.runs.worker import judge_pending
@@ -206,6 +207,18 @@ def test_only_a_bias_that_got_clearly_worse_holds_up_a_promotion(rubric_with_ite
     assert worsened_biases(candidate, rubric.active) == [sentence]
     assert len(fake_model.requests) == 2 * 24 * 7
     assert min(int(request.question.split()[0]) for request in fake_model.requests) >= 10
+
+
+def test_a_score_map_is_checked_on_the_last_audits_replies_with_no_call(rubric_with_items, fake_model):
+    rubric, _ = rubric_with_items(40)
+    steps = [[1, 1], *([2 + step / 4, 2 + step] for step in range(4))]
+    stretched = candidate_of(rubric, RubricVersion.Kind.SCORE_MAP, maps=rubric.active, score_map=steps)
+    fake_model.script = lambda request: f"<score>{2.5 if len(request.answer) > len(longest) + 60 else 2}</score>"
+    longest = max(Item.objects.values_list("response", flat=True), key=len)
+    run_audit(start_audit(plan_audit(rubric.active, size=20), actor="test", here=True))
+    calls = len(fake_model.requests)
+    assert "Verbosity bias went from +0.50 to +2.00 on 20 items." in worsened_biases(stretched, rubric.active)
+    assert len(fake_model.requests) == calls
 
 
 def test_a_bias_check_that_cannot_be_made_does_not_pass(rubric_with_items, fake_model):

@@ -81,7 +81,7 @@ def test_confirmed_flags_come_first_and_then_the_newest(grounded):
     assert [flag.item for flag in matching_flags([])] == [oldest, newest, middle]
 
 
-@pytest.mark.parametrize("order", itertools.permutations(["answer", "rating", "judging"]), ids="-".join)
+@pytest.mark.parametrize("order", list(itertools.permutations(["answer", "rating", "judging"])), ids="-".join)
 def test_answer_rating_and_verdict_give_one_flag_in_any_order_and_however_often(order):
     rag_rubric("groundedness", overlap_judge(), sampling="all")
     steps = {

@@ -72,7 +72,7 @@ def test_a_backup_from_a_newer_release_is_refused(tmp_path):
     run_json("backup", tmp_path / "newer.dump")
     MigrationRecorder(connection).record_unapplied("traffic", "9999_future")
     with pytest.raises(CommandError, match="newer release"):
-        run_json("restore", tmp_path / "newer.dump")
+        run_json("restore", tmp_path / "newer.dump", "--replace")
 
 
 def test_an_embedded_installation_saves_itself_before_it_migrates():
@@ -81,7 +81,7 @@ def test_an_embedded_installation_saves_itself_before_it_migrates():
     migrate_if_needed()
     saved = max((home() / "backups").glob("before-upgrade-*.dump"))
     Item.objects.all().delete()
-    run_json("restore", saved)
+    run_json("restore", saved, "--replace")
     assert (Item.objects.count(), pending_migrations()) == (1, [])
 
 

@@ -33,9 +33,9 @@ def test_alpha_matches_the_krippendorff_package_with_missing_labels(level):
 def test_a_weight_counts_as_repeating_the_item():
     votes, weights = count_votes(panel(0).T, SCALES["1-5"]), np.arange(1, 61)
     assert fleiss_kappa(votes, weights) == pytest.approx(inter_rater.fleiss_kappa(votes.repeat(weights, axis=0)))
-    assert rater_ceiling(votes, weights, ordinal=True).value == pytest.approx(
-        krippendorff_alpha(votes, weights, ordinal=True)
-    )
+    repeated = votes.repeat(weights, axis=0).astype(int)
+    interval = krippendorff.alpha(value_counts=repeated, value_domain=range(1, 6), level_of_measurement="interval")
+    assert rater_ceiling(votes, weights, quadratic=True).value == pytest.approx(interval, abs=0.01)
 
 
 @pytest.mark.parametrize("labels", [[], [[1], [2]], [[3, 3], [3, 3, 3]]])

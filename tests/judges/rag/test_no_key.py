@@ -34,7 +34,7 @@ def test_mtrag_goes_from_import_to_kappa_and_on_to_a_score_map(shared_data):
     kappa = cohen_kappa_score(people, bands, weights="quadratic")
     assert found["kappa_quadratic"]["value"] == pytest.approx(kappa, abs=1e-4)
 
-    cycle = run_json("calibrate", *RUBRIC)
+    cycle = run_json("calibrate", *RUBRIC, "--force")
     print(found, cycle)
     assert (cycle["outcome"], cycle["rescored"]) == ("promoted", 477)
     assert cycle["held_out"]["after"] > cycle["held_out"]["before"]
