@@ -41,7 +41,11 @@ def _audits(candidate: RubricVersion, incumbent: RubricVersion) -> list[Audit]:
     usable = [audit for audit in earlier if audit.state in (Audit.State.RUNNING, Audit.State.DONE)]
     if [audit.version_id for audit in usable] == [candidate.pk, incumbent.pk]:
         return usable
-    plans = _replayed(candidate, incumbent) if candidate.asked_as_id == incumbent.asked_as_id else _fresh(candidate, incumbent)
+    plans = (
+        _replayed(candidate, incumbent)
+        if candidate.asked_as_id == incumbent.asked_as_id
+        else _fresh(candidate, incumbent)
+    )
     return [start_audit(plan, actor="EvalHub", here=True, promotion_of=candidate) for plan in plans][::-1]
 
 

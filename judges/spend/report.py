@@ -6,7 +6,7 @@ from datetime import date, datetime, time, timedelta
 from typing import Any
 
 from django.db.models import QuerySet, Sum
-from django.db.models.functions import TruncDate
+from django.db.models.functions import Round, TruncDate
 from django.utils import timezone
 
 from evalhub.core.access import of_tenants
@@ -16,7 +16,8 @@ from judges.spend.rollup import TOKENS
 
 DIMENSIONS = {"judge": "judge__name", "rubric": "rubric__name", "tenant": "tenant", "purpose": "purpose"}
 LARGEST = 100
-_FIGURES = ("calls", "unpriced_calls", *TOKENS, "cost", "cache_saving", "batch_saving")
+_COUNTS = ("calls", "unpriced_calls", *TOKENS)
+_DOLLARS = ("cost", "cache_saving", "batch_saving")
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,7 @@ def spend_report(
     hours = HourlySpend.objects.filter(hour__gte=timezone.make_aware(datetime.combine(first, time.min)))
     hours = of_tenants(hours.exclude(purpose=Purpose.IMPORTED), tenants)
     hours = hours.filter(**{DIMENSIONS[dimension]: value for dimension, value in (only or {}).items()})
-    spent = dict(hours.values_list(TruncDate("hour")).annotate(Sum("cost")))
+    spent = dict(hours.values_list(TruncDate("hour")).annotate(spent=_dollars("cost")))
     return SpendReport(
         total=Spend("", *hours.aggregate(**_sums()).values()),
         by={dimension: _split(hours, column) for dimension, column in DIMENSIONS.items()},
@@ -76,4 +77,10 @@ def _split(hours: QuerySet[HourlySpend], column: str) -> list[Spend]:
 
 
 def _sums() -> dict[str, Any]:
-    return {f"all_{name}": Sum(name, default=0) for name in _FIGURES}
+    """Dollars are rounded, or the order in which floats were added would decide between equal sums."""
+    sums: dict[str, Any] = {f"all_{name}": Sum(name, default=0) for name in _COUNTS}
+    return sums | {f"all_{name}": _dollars(name) for name in _DOLLARS}
+
+
+def _dollars(column: str) -> Round:
+    return Round(Sum(column, default=0), 9)

@@ -2,11 +2,11 @@
 
 import pytest
 from django.core.exceptions import PermissionDenied
-from evalhub.core.access import AccessMiddleware
-from tests.factories import make_user
 from django.test import Client
 from django.urls import path
 
+from evalhub.core.access import AccessMiddleware
+from tests.factories import make_user
 from tests.routes.url_map import all_routes
 from tests.routes.world import bearer, signed_in
 

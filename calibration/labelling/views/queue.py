@@ -39,7 +39,7 @@ MEANINGS = {
 
 
 class DrawForm(forms.Form):
-    size = forms.IntegerField(label="Items", min_value=1, max_value=LARGEST_QUEUE)
+    size = forms.IntegerField(label="Items", min_value=1, max_value=LARGEST_QUEUE, required=False)
 
 
 class AssignForm(forms.Form):

@@ -6,7 +6,6 @@ import pytest
 from django.utils import timezone
 from sklearn.metrics import cohen_kappa_score
 
-from calibration.overview.quality import peoples_view
 from calibration.agreement.diagnosis import diagnose
 from calibration.agreement.labelled import labelled_set
 from calibration.agreement.people import people
@@ -14,6 +13,7 @@ from calibration.agreement.report import measure
 from calibration.agreement.summary import summary_json
 from calibration.agreement.trend import weekly_reports
 from calibration.models import Label, Queue, QueueItem
+from calibration.overview.quality import peoples_view
 from judges.drift.rollups import mark_stale, roll_up_scores
 from judges.models import JudgeCall, Judgment
 from judges.rubrics.versions import create_version
