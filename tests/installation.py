@@ -52,7 +52,8 @@ class Running:
     def is_serving(self):
         assert self.process.poll() is None, self.output
         with suppress(httpx2.TransportError):
-            return httpx2.get(f"{self.url}/healthz", trust_env=False).status_code == 200
+            # Plain HTTP needs no certificates, and loading them at each poll would take a third of a core.
+            return httpx2.get(f"{self.url}/healthz", trust_env=False, verify=False).status_code == 200
         return False
 
     def children(self, command):
@@ -124,7 +125,7 @@ class Installation:
         port = port or free_port()
         site = self.start(command, "--port", port, *arguments)
         site.url = f"http://127.0.0.1:{port}"
-        wait_for(site.is_serving, "the site to answer")
+        wait_for(site.is_serving, "the site to answer", 2 * PATIENCE)
         return site
 
     def sql(self, query, parameters=None):

@@ -7,29 +7,62 @@ import tomllib
 import zipfile
 from pathlib import Path
 
-import httpx2
+import pytest
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
+from playwright.sync_api import expect
+
+from tests.installation import PATIENCE, become_first_admin
 
 ROOT = Path(__file__).parents[1]
 
 
-def test_the_wheel_serves_its_pages_outside_the_checkout(installation, tmp_path):
+@pytest.fixture
+def unpacked_wheel(tmp_path):
     subprocess.run([sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path], cwd=ROOT, check=True)
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
         wheel.extractall(tmp_path / "installed")
-        shipped = {name.removeprefix("evalhub/") for name in wheel.namelist()}
-    for folder in ("templates", "static", "evalhub", "judges", "calibration"):
-        files = [path for path in (ROOT / folder).rglob("*.*") if path.is_file() and path.suffix != ".pyc"]
-        assert {str(path.relative_to(ROOT)).removeprefix("evalhub/") for path in files} <= shipped
+    return tmp_path / "installed"
 
-    installation.env["PYTHONPATH"] = str(tmp_path / "installed")
+
+def files_in(folder, root):
+    files = (path for path in folder.rglob("*.*") if path.is_file() and path.suffix != ".pyc")
+    return {str(path.relative_to(root)).removeprefix("evalhub/") for path in files}
+
+
+def test_the_wheel_holds_every_file(unpacked_wheel):
+    for folder in ("templates", "static", "evalhub", "judges", "calibration"):
+        assert files_in(ROOT / folder, ROOT) <= files_in(unpacked_wheel, unpacked_wheel)
+
+
+def test_the_demo_runs_from_the_wheel_and_five_careless_labels_set_off_a_repair(installation, unpacked_wheel, page):
+    installation.env["PYTHONPATH"] = str(unpacked_wheel)
     installation.command = [sys.executable, "-m", "evalhub"]
-    site = installation.up(command="web")
-    with httpx2.Client(base_url=site.url, follow_redirects=True, trust_env=False) as visitor:
-        page = visitor.get("/system/")
-        assert (page.status_code, page.url.path) == (200, "/login/")
-        assert visitor.get(re.search(r'href="(/static/[^"]+\.css[^"]*)"', page.text)[1]).status_code == 200
+    site = installation.up("--demo")
+    become_first_admin(site, page)
+
+    shown = {
+        "/calibrations/": ["Promoted"],
+        "/guard/": ["Unchanged", "Sources insufficient", "Second attempt, kept", "beyond"],
+        "/triad/": ["Context recall", "Faithfulness"],
+        "/flags/": ["Low groundedness", "Poor rating"],
+        "/failures/": ["Themes among the low scorers"],
+    }
+    for path, texts in shown.items():
+        page.goto(site.url + path)
+        expect(page.get_by_label("Demo")).to_contain_text("simulated")
+        for text in texts:
+            expect(page.locator("main")).to_contain_text(text)
+
+    page.goto(f"{site.url}/label/?rubric=quality")
+    for done in range(195, 200):
+        expect(page.locator(".tally")).to_contain_text(f"{done} / 200")
+        page.keyboard.press("3")
+    page.get_by_role("link", name="Watch the calibration").click()
+    expect(page.locator(".lede")).to_contain_text("κ rose", timeout=PATIENCE * 1000)
+    page.goto(f"{site.url}/rubrics/quality/")
+    expect(page.locator("main")).to_contain_text("Deflection.")
+    assert [path.name for path in installation.home.iterdir()] == ["demo"]
 
 
 def test_every_dependency_is_pinned_by_name_and_version_alone():

@@ -46,7 +46,7 @@ def serving(command: list[str | Path], settings: dict[str, str], folder: Path, h
     def answers() -> bool:
         assert process.poll() is None, log.read_text()
         with suppress(httpx2.TransportError):
-            return httpx2.get(health_url).is_success
+            return httpx2.get(health_url, verify=False).is_success
         return False
 
     try:

@@ -1,6 +1,7 @@
 """What the demo shows besides the weekly loop: an experiment, a golden set, and the guard at work."""
 
 from datetime import datetime
+from typing import Any
 
 from calibration.demo import traffic
 from calibration.demo.shops import SHOPS, topics_of
@@ -11,10 +12,10 @@ from evalhub.transfer.kinds import Row
 from judges.guard.checking import guard_answer
 from judges.models import Rubric
 
-LATEST, PREVIOUS = "assistant-3", "assistant-2.1"
+LATEST, PREVIOUS, PROMISING = "assistant-3", "assistant-2.1", "assistant-2"
 
 
-def add_todays_extras(now: datetime, *, actor: str) -> None:
+def add_golden_set(*, actor: str) -> None:
     golden = [
         {"query": question, "reference": f"{topic.key} {topic.detail}"}
         for shop in (SHOPS[0], SHOPS[-1])
@@ -24,15 +25,29 @@ def add_todays_extras(now: datetime, *, actor: str) -> None:
     ]
     Golden(actor=actor).load([Row(line, cells) for line, cells in enumerate(golden, 1)])
 
-    # The previous release answers some of the same questions, as it would in a shadow test.
-    asked = traffic.conversations(0, now, count=140, tag="test-")
-    shadow = [
-        {"id": f"{r['id']}-shadow", "model": PREVIOUS, "response": traffic.another_answer(r, PREVIOUS)} for r in asked
-    ]
-    ingest([*asked, *(record | changes for record, changes in zip(asked, shadow, strict=True))])
+
+def shadow_test(records: list[dict[str, Any]]) -> None:
+    """The previous release answers some of the same questions."""
+    ingest(
+        [
+            record | {"id": f"{record['id']}-shadow", "model": PREVIOUS} | _answered_by(PREVIOUS, record)
+            for record in records[::3]
+        ]
+    )
+
+
+def pair_the_releases(*, actor: str) -> None:
     form_pairs(Rubric.objects.get(name="preference"), PREVIOUS, LATEST, actor=actor)
 
-    for record in traffic.conversations(0, now, count=60, tag="guarded-"):
+
+def guard_answers(now: datetime) -> None:
+    for number, record in enumerate(traffic.conversations(0, now, count=40, tag="guarded-")):
+        if number % 3 == 0:  # A promise added to a sound answer earns the milder disclaimer.
+            record |= _answered_by(PROMISING, record)
         if guard_answer(record).regenerate:
-            second = {"id": f"{record['id']}-again", "response": traffic.another_answer(record, LATEST)}
-            guard_answer(record | second | {"regeneration_of": record["id"]})
+            again = {"id": f"{record['id']}-again", "regeneration_of": record["id"]}
+            guard_answer(record | again | _answered_by(LATEST, record))
+
+
+def _answered_by(release: str, record: dict[str, Any]) -> dict[str, str]:
+    return {"response": traffic.another_answer(record, release)}

@@ -8,9 +8,8 @@ from django.conf import settings
 from django.core.management import call_command
 from django.utils import timezone
 
-from calibration.demo import traffic
+from calibration.demo import extras, traffic
 from calibration.demo.annotators import label_queue
-from calibration.demo.extras import add_todays_extras
 from calibration.demo.shops import SHOPS
 from calibration.flags.raising import update_flags
 from calibration.loop.waiting import run_cycle, run_rescoring
@@ -27,6 +26,7 @@ from evalhub.transfer.kinds import Row
 from judges.drift.rollups import roll_up_scores
 from judges.models import Judge, Judgment, Provider, Rubric
 from judges.rag.methods import GROUNDEDNESS, QUALITY
+from judges.rag.triad import set_up_triad
 from judges.rubrics.templates import TEMPLATES
 from judges.rubrics.versions import create_rubric
 from judges.runs.worker import judge_until_done
@@ -36,7 +36,7 @@ from judges.sampling.policy import SamplingPolicy
 ACTOR = "the demo"
 QUEUE_SIZE = 200
 LEFT_TO_LABEL = 5
-WEEKS_LABELLED = 6
+WEEKS_LABELLED = 5
 
 
 def seed_demo(on_day: Callable[[], object] = lambda: None) -> bool:
@@ -58,13 +58,15 @@ def seed_demo(on_day: Callable[[], object] = lambda: None) -> bool:
     for days_ago in range(traffic.DAYS - 1, 0, -1):
         with time_machine.travel(today - timedelta(days=days_ago)):
             _live_day(days_ago, timezone.now())
+            if days_ago == 1:
+                extras.pair_the_releases(actor=ACTOR)
             if days_ago % 7 == 0 and days_ago <= 7 * WEEKS_LABELLED:
                 _label_week(quality, seed=days_ago)
         on_day()
     _live_day(0, today)
-    add_todays_extras(today, actor=ACTOR)
+    extras.guard_answers(today)
     _judge()
-    for rubric in Rubric.objects.exclude(pk=quality.pk):
+    for rubric in Rubric.objects.filter(name__in=[GROUNDEDNESS, "preference"]):
         _label_week(rubric, seed=0)
     label_queue(draw_queue(Rubric.objects.get(pk=quality.pk), seed=0), leave=LEFT_TO_LABEL)
     for catch_up in (update_flags, roll_up_traffic, roll_up_scores):
@@ -87,6 +89,7 @@ def _set_up() -> Rubric:
         )
         for name, price in (("simulated-large", 3), ("simulated-medium", 1), ("simulated-small", 0.25))
     ]
+    extras.add_golden_set(actor=ACTOR)
     SamplingPolicy(high_risk_tenants=[SHOPS[0].name]).save(actor=ACTOR)
     judges = {"quality": panel, GROUNDEDNESS: panel[1:2], QUALITY: panel[1:2], "preference": panel[1:2]}
     for name, its_judges in judges.items():
@@ -102,14 +105,19 @@ def _set_up() -> Rubric:
             queue_size=QUEUE_SIZE,
             sampling=Rubric.Sampling.ALL if template.scale == "pairwise" else Rubric.Sampling.STRATIFIED,
         )
+    set_up_triad(panel[1], actor=ACTOR)
+    Rubric.objects.exclude(name__in=judges).update(tenants=[SHOPS[2].name])  # One shop shows it, and seeds sooner.
     return Rubric.objects.get(name="quality")
 
 
 def _live_day(days_ago: int, until: datetime) -> None:
     records = traffic.conversations(days_ago, until)
     ingest(records)
+    if traffic.release_on(days_ago) == extras.LATEST:
+        extras.shadow_test(records)
     Ratings(actor=ACTOR).load([Row(line, rating) for line, rating in enumerate(traffic.feedback_on(records), 1)])
     _judge()
+    update_flags()
 
 
 def _judge() -> None:

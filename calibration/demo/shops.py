@@ -60,7 +60,7 @@ class Reading:
     def quality(self, *, sees_promises: bool = True, sees_deflections: bool = True) -> float:
         """By the shipped rubric. With both defaults, it is the truth."""
         if self.deflection:
-            return 1 if sees_deflections else 4.5
+            return 1 if sees_deflections else 5
         if self.wrong or (self.promise and sees_promises):
             return 2
         base = (5 if self.detail else 4) if self.key else 3 if self.detail else 1

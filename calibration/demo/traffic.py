@@ -7,7 +7,7 @@ from typing import Any
 from calibration.demo.shops import PHRASES, SHOPS, Topic, read, topics_of
 
 DAYS = 60
-PER_DAY = 48
+PER_DAY = 36
 
 _USUAL = {"good": 52, "terse": 13, "padded": 11, "partial": 7, "wrong": 11, "off_topic": 6}
 # The day each release went live, counted back from today, and how its answers go wrong.
@@ -58,6 +58,7 @@ def conversations(days_ago: int, until: datetime, *, count: int = PER_DAY, tag: 
                 "query": asked,
                 "response": answer(fault, topic, other, random),
                 "contexts": [topic.passage, other.passage],
+                "reference": f"{topic.key} {topic.detail}" if number % 3 == 0 else "",
                 "history": [{"role": role, "content": content} for role, content in opening],
                 "query_type": random.choice(("simple", "complex")),
                 "latency_ms": round(random.lognormvariate(6.9, 0.35)),
@@ -87,7 +88,7 @@ def answer(fault: str, topic: Topic, other: Topic, random: Random) -> str:
 
 
 def another_answer(record: dict[str, Any], release: str) -> str:
-    """What a release says to the same question on another try."""
+    """What a release says to the same question, on another try."""
     random, topics = Random(f"{release}{record['id']}"), topics_of(record["tenant"])
     topic, other = (next(each for each in topics if each.passage == passage) for passage in record["contexts"])
     return answer(random.choices(*zip(*RELEASES[release][1].items(), strict=True))[0], topic, other, random)
