@@ -85,6 +85,17 @@ def test_an_embedded_installation_saves_itself_before_it_migrates():
     assert (Item.objects.count(), pending_migrations()) == (1, [])
 
 
+def test_a_backup_made_before_an_upgrade_does_not_migrate(installation, tmp_path):
+    call_command("migrate", "warehouse", "zero", verbosity=0)
+    make_item()
+    installation.env.update(DATABASE_URL=database_url())
+    try:
+        installation.run("backup", tmp_path / "old.dump")
+        assert pending_migrations()
+    finally:
+        migrate_if_needed()
+
+
 def test_no_id_is_given_out_twice_across_a_restore(backup):
     lost = make_item()
     run_json("restore", backup, "--replace")
