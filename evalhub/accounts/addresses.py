@@ -11,6 +11,12 @@ def site_link(path: str, request: HttpRequest | None = None) -> str:
     return request.build_absolute_uri(path) if request and not settings.SITE_URL else settings.SITE_URL + path
 
 
+def printed_link(link: str) -> str:
+    if link.startswith("/"):
+        return f"EVALHUB_SITE_URL is not set, so put the site's address, such as http://127.0.0.1:8000, before:\n{link}"
+    return link
+
+
 def client_address(request: HttpRequest) -> str | None:
     """Each proxy appends the address it saw. Whatever stands further left is the client's own claim."""
     chain = [*request.headers.get("X-Forwarded-For", "").split(","), request.META.get("REMOTE_ADDR", "")]

@@ -4,6 +4,7 @@ import secrets
 from collections.abc import Sequence
 from datetime import timedelta
 
+from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.db.models import QuerySet
 from django.urls import reverse
@@ -30,6 +31,10 @@ def first_admin_path() -> str | None:
 def invite(role: str, *, actor: str, tenants: Sequence[str] = (), email: str = "") -> str:
     """Returns the link's path."""
     check_tenant_limit(role, tenants)
+    try:
+        Invitation._meta.get_field("email").run_validators(email)
+    except ValidationError:
+        raise UserError(f"{email!r} is not an email address") from None
     if email and User.objects.filter(email__iexact=email).exists():
         raise UserError(f"{email} already has an account")
     invitation = Invitation(role=role, tenants=list(tenants), email=email, invited_by=actor)

@@ -75,3 +75,15 @@ def test_the_command_prints_a_link_on_the_site_s_address(settings):
     assert link.startswith("http://testserver/join/")
     join(link, "rescuer")
     assert User.objects.get().is_admin
+
+
+def test_without_the_site_s_address_the_command_says_that_it_prints_a_path():
+    call_command("invite", stdout=(output := io.StringIO()))
+    advice, path = output.getvalue().splitlines()
+    assert "EVALHUB_SITE_URL" in advice
+    assert join(path, "newcomer").status_code == 302
+
+
+def test_an_invitation_to_a_mistyped_address_is_refused():
+    with pytest.raises(UserError, match="not an email address"):
+        invitations.invite("viewer", email="someone.example.com", actor="test")

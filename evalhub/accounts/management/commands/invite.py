@@ -2,7 +2,7 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
-from evalhub.accounts.addresses import site_link
+from evalhub.accounts.addresses import printed_link, site_link
 from evalhub.accounts.invitations import invite
 from evalhub.accounts.models import Role
 from evalhub.core.commands import EvalHubCommand, Result, shell_actor
@@ -20,4 +20,4 @@ class Command(EvalHubCommand):
         link = site_link(
             invite(options["role"], tenants=options["tenant"], email=options["email"], actor=shell_actor())
         )
-        return Result({"link": link}, link)
+        return Result({"link": link}, printed_link(link))
