@@ -4,10 +4,12 @@ import os
 import signal
 import sys
 import textwrap
+import tomllib
 import warnings
 from contextlib import ExitStack
 from difflib import get_close_matches
 from importlib import metadata
+from pathlib import Path
 
 import django
 from django.conf import settings
@@ -22,6 +24,7 @@ from evalhub.embedded.supervisor import follow_supervisor
 from evalhub.operations.database import connect, disconnect
 
 OUR_PACKAGES = ("evalhub", "judges", "calibration")
+PRIVATE_COMMANDS = {"seed_demo"}
 # Django's own commands. One of ours says so itself, with `needs_servers` or `needs_migrations = False`.
 WITHOUT_SERVERS = {
     *("check", "collectstatic", "compilemessages", "diffsettings", "findstatic", "makemessages", "makemigrations"),
@@ -53,7 +56,7 @@ def main() -> None:
 def _dispatch(arguments: list[str], *, supervised: bool) -> None:
     name, *rest = arguments or ["help"]
     if name in ("version", "--version"):
-        print(metadata.version("evalhub"))
+        print(_version())
         return
     if name in ("help", "--help", "-h") and rest:
         name, rest = rest[0], ["--help"]
@@ -67,6 +70,13 @@ def _dispatch(arguments: list[str], *, supervised: bool) -> None:
         print(_overview())
     else:
         _run(name, rest, supervised=supervised)
+
+
+def _version() -> str:
+    try:
+        return metadata.version("evalhub")
+    except metadata.PackageNotFoundError:  # `python manage.py`, in a checkout that is not installed.
+        return tomllib.loads((Path(__file__).parents[1] / "pyproject.toml").read_text())["project"]["version"]
 
 
 def _enter_demo() -> None:
@@ -108,10 +118,14 @@ def _load(name: str) -> BaseCommand:
     return load_command_class(commands[name], name)
 
 
+def public_commands() -> list[str]:
+    ours = {name for name, app in get_commands().items() if app.partition(".")[0] in OUR_PACKAGES}
+    return sorted(ours - PRIVATE_COMMANDS)
+
+
 def _overview() -> str:
-    commands = get_commands()
-    ours = sorted(name for name, app in commands.items() if app.partition(".")[0] in OUR_PACKAGES)
-    others = ", ".join(sorted(commands.keys() - ours))
+    ours = public_commands()
+    others = ", ".join(sorted(get_commands().keys() - ours - PRIVATE_COMMANDS))
     return "\n".join(
         [
             "usage: evalhub COMMAND [options]",
@@ -135,6 +149,10 @@ def _explain(error: Exception) -> str:
         return f"Could not use {where}: {error}. Try `evalhub doctor`."
     if isinstance(error, redis.ConnectionError | redis.TimeoutError):
         return f"Could not reach Redis: {error} Try `evalhub doctor`."
+    if isinstance(error, ModuleNotFoundError) and error.name == "allauth":
+        return (
+            'EVALHUB_OIDC_ISSUER is set, and single sign-on needs an extra: run pip install ".[oidc]" in the checkout.'
+        )
     if isinstance(error, OSError) and error.filename:
         return f"{error.filename}: {error.strerror}."
     return f"{type(error).__name__}: {error} (add --traceback to see where)"

@@ -6,8 +6,13 @@ from tests.installation import free_port
 def test_help_lists_our_commands_first_and_starts_no_server(installation):
     lines = installation.run("--help").stdout
     assert lines.index("  up ") < lines.index("migrate")
+    assert "seed_demo" not in lines
     assert "--demo" in installation.run("help", "up").stdout
     assert not (installation.home / "postgres").exists()
+
+
+def test_the_version_is_known_whether_or_not_the_package_is_installed(installation):
+    assert installation.run("--version").stdout.count(".") == 2
 
 
 @pytest.mark.parametrize(
@@ -39,3 +44,10 @@ def test_a_database_that_is_down_is_named_without_its_password(installation):
     assert "refused" in line
     assert "hunter2" not in line
     assert installation.processes() == []
+
+
+def test_single_sign_on_without_its_extra_names_the_extra(installation, tmp_path):
+    (tmp_path / "allauth.py").write_text("raise ModuleNotFoundError(name='allauth')")
+    installation.env |= {f"EVALHUB_OIDC_{name}": "x" for name in ("ISSUER", "CLIENT_ID", "CLIENT_SECRET")}
+    installation.env["PYTHONPATH"] = str(tmp_path)
+    assert ".[oidc]" in installation.run("doctor", check=False).stderr
