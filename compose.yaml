@@ -1,4 +1,4 @@
-# Put SECRET_KEY, POSTGRES_PASSWORD and your judges' keys in .env. docs/deployment.md has the steps.
+# Put SECRET_KEY, POSTGRES_PASSWORD and your judges' keys in .env. docs/operations.md has the steps.
 x-evalhub: &evalhub
   build: .
   init: true

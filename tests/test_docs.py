@@ -1,0 +1,47 @@
+"""The manual names all that is public, and its links lead somewhere."""
+
+import re
+from pathlib import Path
+
+import pytest
+from django.conf import settings
+from django.core.management import get_commands, load_command_class
+from django.utils.module_loading import import_string
+
+from evalhub.api.urls import api
+from evalhub.cli import public_commands
+from evalhub.core.policy import policy_sections
+from evalhub.operations.environment import names_read
+from judges.rubrics.apply import RubricTable
+from judges.rubrics.config import JudgeConfig
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md")), ROOT / "clients/python/README.md"]
+
+
+def missing_from_reference(names):
+    text = (ROOT / "docs/reference.md").read_text()
+    return [name for name in names if not re.search(rf"(?<![\w-]){re.escape(name)}(?![\w-])", text)]
+
+
+@pytest.mark.parametrize("name", public_commands())
+def test_the_reference_names_the_command_and_its_flags(name):
+    rows = (ROOT / "docs/reference.md").read_text().splitlines()
+    (row,) = (row for row in rows if re.match(rf"\| `evalhub {name}[ `]", row))
+    usage = load_command_class(get_commands()[name], name).create_parser("evalhub", name).format_usage()
+    assert set(re.findall(r"--[\w-]+", row)) >= set(re.findall(r"--[\w-]+", usage)) - {"--json"}
+
+
+def test_the_reference_names_every_setting_column_and_route():
+    tables = [JudgeConfig, RubricTable, *policy_sections().values()]
+    keys = [key for table in tables for key in table.model_fields]
+    columns = [column for kind in settings.TRANSFER_KINDS.values() for column in import_string(kind).columns]
+    variables = names_read - {"EVALHUB_DEMO"}
+    assert missing_from_reference([*keys, *columns, *variables, *api.get_openapi_schema()["paths"]]) == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+def test_every_relative_link_points_at_a_file(page):
+    prose = re.sub(r"```.*?```", "", page.read_text(), flags=re.DOTALL)
+    targets = re.findall(r"\]\((?![a-z]+:)([^)#\s]+)", prose)
+    assert [target for target in targets if not (page.parent / target).exists()] == []
