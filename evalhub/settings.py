@@ -1,4 +1,4 @@
-"""Settings come from the environment; docs/operations.md lists the variables."""
+"""Settings come from the environment; docs/reference.md lists the variables."""
 
 from datetime import timedelta
 from importlib.util import find_spec

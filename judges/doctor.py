@@ -1,10 +1,22 @@
 """What `evalhub doctor` checks about judges and rubrics. It calls no model."""
 
-import os
 from collections.abc import Iterator
 
 from evalhub.operations.doctor import Finding
 from judges.models import Judge, Rubric
+from judges.providers import SDK_PROVIDERS, ProviderError
+from judges.providers.connection import key_for
+from judges.runs.grading import endpoint_of
+
+
+def key_problem(judge: Judge) -> str:
+    """Why this process has no key that it may send for the judge, if it needs one."""
+    try:
+        if judge.provider in SDK_PROVIDERS:
+            key_for(endpoint_of(judge))
+    except ProviderError as error:
+        return error.message
+    return ""
 
 
 def examine_judges() -> Iterator[Finding]:
@@ -14,9 +26,9 @@ def examine_judges() -> Iterator[Finding]:
     grading = Judge.objects.filter(versions__in=rubrics.values("active_version"))
     for judge in grading.union(Judge.objects.filter(pk__in=rubrics.values("rewriter"))).order_by("name"):
         subject = f"Judge {judge.name}"
-        if judge.api_key_env and not os.environ.get(judge.api_key_env):
-            remedy = "Set it wherever the web server and the workers start, and restart them."
-            yield Finding("error", subject, f"{judge.api_key_env} is not set here.", remedy)
+        if problem := key_problem(judge):
+            remedy = "Set the key wherever the web server and the workers start, and restart them."
+            yield Finding("error", subject, problem, remedy)
         elif judge.pause_reason:
             remedy = "Mend that, and it resumes by itself."
             yield Finding("error", subject, f"It is paused: {judge.pause_reason}", remedy)

@@ -26,6 +26,12 @@ def test_a_missing_key_is_an_error_until_it_is_set(db, monkeypatch):
     assert said_about("Judge main")[0][0] == "ok"
 
 
+def test_so_is_a_missing_key_in_the_providers_usual_variable(db, monkeypatch):
+    monkeypatch.delenv("ANTHROPIC_API_KEY", raising=False)
+    make_rubric(judges=[make_judge("main", provider="anthropic")])
+    assert said_about("Judge main")[0][1].startswith("ANTHROPIC_API_KEY is not set")
+
+
 def test_a_misspelt_variable_gets_its_right_name(db, monkeypatch):
     monkeypatch.setenv("EVALHUB_ALLOWED_HOST", "example.com")
     assert "Did you mean EVALHUB_ALLOWED_HOSTS?" in said_about("Settings")[0][1]

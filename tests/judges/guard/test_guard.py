@@ -257,3 +257,9 @@ def test_the_page_says_how_often_regenerating_helps_and_what_it_costs(guard, rub
     client.force_login(make_user("viewer", tenants=["b"]))
     limited = client.get("/guard/").context
     assert (limited["checks"].count, limited["regenerations"].kept, len(limited["rows"])) == (1, 0, 2)
+
+
+def test_a_call_takes_a_bounded_number_of_queries(guard, rubrics, django_assert_max_num_queries):
+    guard(id="first")
+    with django_assert_max_num_queries(45):
+        guard(id="second")
