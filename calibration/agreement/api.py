@@ -6,6 +6,7 @@ from typing import Any
 from django.http import Http404
 from ninja import Field, Query, Router, Schema
 
+from calibration.agreement.orders import Orders
 from calibration.agreement.scope import report_named
 from calibration.agreement.summary import summary_json
 from evalhub.api.auth import READ, TokenRequest
@@ -56,6 +57,7 @@ class AgreementOut(Schema):
     unweighted: float | None = Field(description="The state's κ without the queue's weights.")
     more_labels: int | None
     left_out: dict[str, int]
+    orders: Orders | None = Field(description="On a pairwise rubric, what swapping the answers changes.")
     humans: HumansOut
     diagnosis: DiagnosisOut
 

@@ -6,10 +6,12 @@ from functools import cached_property
 from typing import Any, Final, Literal
 
 import numpy as np
+from django.db.models import Exists, OuterRef
 
 from calibration.agreement.labelled import MINIMUM_PER_STRATUM, LabelledSet, labelled_set
+from calibration.agreement.orders import Orders, orders_of
 from calibration.agreement.people import Ceiling, human_ceiling
-from calibration.models import Queue
+from calibration.models import Queue, QueueItem
 from evalhub.core.errors import UserError
 from evalhub.stats.estimate import Estimate, Floats
 from evalhub.stats.gate import kappa_of
@@ -56,12 +58,17 @@ class Report:
 
     @cached_property
     def plain(self) -> float | None:
-        """The same κ without weights. On a queue, which is mostly hard items, it understates the judge."""
+        """The same κ without weights. A queue is mostly hard items, so this can be far off, either way."""
         return kappa_of(self.labelled.human, self.scores, scale=self.rubric.scale_name, quadratic=self.rubric.quadratic)
 
     @cached_property
     def humans(self) -> Ceiling:
         return human_ceiling(self.rubric, self.labelled)
+
+    @cached_property
+    def orders(self) -> Orders | None:
+        pairwise = self.rubric.scale_name == "pairwise"
+        return orders_of(self.version, self.judge, self.labelled, self.scores) if pairwise else None
 
     @property
     def left_out(self) -> dict[str, int]:
@@ -88,6 +95,7 @@ class Report:
             "unweighted": self.plain,
             "more_labels": self.figures.more_labels,
             "left_out": self.left_out,
+            "orders": asdict(self.orders) if self.orders else None,
             "humans": {"fleiss": self.humans.fleiss, "alpha": self.humans.alpha, "n": self.humans.n},
         }
 
@@ -144,5 +152,9 @@ def recent_report(version: RubricVersion, tenants: Sequence[str] | None = None) 
         if report.state != "too_few":
             return report
     # Labels from queues lean towards hard items, so without their weights they would wrong the judge.
-    from_queues = rubric.labels.filter(queue__isnull=False).exists()
+    # One that came back in a file names no queue, so go by whether its item had been drawn.
+    drawn = QueueItem.objects.filter(
+        queue__rubric=rubric, item=OuterRef("item"), queue__drawn_at__lte=OuterRef("created_at")
+    )
+    from_queues = rubric.labels.filter(Exists(drawn)).exists()
     return measure(rubric, queue=LATEST if from_queues else None, version=version, tenants=tenants)

@@ -35,6 +35,8 @@ def summary_text(report: Report) -> str:
     judge = f", {report.judge.name}" if report.judge else ""
     lines = [f"{report.state}: {report.reason}", f"{report.version}{judge}: {report.n:,} items from {labels}.", ""]
     figures = {title: getattr(report.figures, name) for name, title in _TITLES.items()}
+    if not report.rubric.scale.ordered:
+        del figures[_TITLES["kappa_quadratic"]]
     if report.queue:
         figures["κ without weights"] = Estimate(report.plain)
     figures |= {"People, Fleiss' κ": Estimate(report.humans.fleiss), "People, α": Estimate(report.humans.alpha)}
@@ -42,6 +44,7 @@ def summary_text(report: Report) -> str:
 
     diagnosis = diagnose(report)
     left_out = ", ".join(f"{count:,} {LEFT_OUT[why]}" for why, count in report.left_out.items() if count)
-    notes = [f"Left out: {left_out}." if left_out else "", report.humans.warning, diagnosis.sentence]
+    notes = [f"Left out: {left_out}." if left_out else "", report.orders.sentence if report.orders else ""]
+    notes += [report.humans.warning, diagnosis.sentence]
     notes += [f"  {finding.evidence} {finding.remedy}" for finding in diagnosis.findings]
     return "\n".join([*lines, "", *filter(None, notes)]).strip()

@@ -7,6 +7,8 @@ from contextlib import suppress
 import pytest
 from django.core.management import call_command
 
+from tests.commands import read_jsonl, write_jsonl
+
 pytestmark = pytest.mark.django_db
 
 
@@ -70,11 +72,24 @@ def test_llmbar_gives_the_reference_table_with_flips_as_ties(shared_data, tmp_pa
     for kind in ("labels", "judgments"):
         evalhub("import", kind, folder / f"{kind}.jsonl", "--rubric", "follows")
 
-    for judge, prompt, scored, kappa, state in [
-        ("GPT-4", "Vanilla_NoRules", 419, 0.4868, "dropped"),
-        ("GPT-4", "Vanilla", 419, 0.6437, "watch"),
-        ("GPT-4", "Metrics_Reference", 419, 0.6873, "healthy"),
-        ("Falcon", "CoT", 416, 0.0243, "dropped"),
+    for judge, prompt, expected, state in [
+        ("GPT-4", "Vanilla_NoRules", (419, 37, 0.4868, 0.5811), "dropped"),
+        ("GPT-4", "Vanilla", (419, 30, 0.6437, 0.7429), "watch"),
+        ("GPT-4", "Metrics_Reference", (419, 35, 0.6873, 0.8125), "healthy"),
+        ("Falcon", "CoT", (416, 363, 0.0243, 0.3550), "dropped"),
     ]:
         found = agreement("follows", judge, prompt)
-        assert (found["n"], found["kappa"]["value"], found["state"]) == (scored, pytest.approx(kappa, abs=1e-4), state)
+        figures = found["n"], found["orders"]["flips"], found["kappa"]["value"], found["orders"]["kappa_without_flips"]
+        assert (figures, found["state"]) == (pytest.approx(expected, abs=1e-4), state)
+
+
+def test_llmbars_natural_subset_gives_its_authors_accuracy_and_positional_agreement(shared_data, tmp_path):
+    folder = shared_data / "llmbar"
+    natural = {row["id"] for row in read_jsonl(folder / "pairs.jsonl") if row["intent_class"].lower() == "natural"}
+    apply(tmp_path, "follows", "pairwise")
+    for kind in ("pairs", "labels", "judgments"):
+        rows = [row for row in read_jsonl(folder / f"{kind}.jsonl") if row["id"] in natural]
+        evalhub("import", kind, write_jsonl(tmp_path / f"{kind}.jsonl", rows), "--rubric", "follows")
+
+    orders = agreement("follows", "GPT-4", "CoT")["orders"]
+    assert (orders["n"], orders["accuracy"], orders["consistency"]) == pytest.approx((100, 0.945, 0.91))

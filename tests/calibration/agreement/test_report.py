@@ -1,19 +1,20 @@
 import json
-from datetime import date
+from datetime import date, timedelta
 
 import numpy as np
 import pytest
 from django.utils import timezone
 from sklearn.metrics import cohen_kappa_score
 
-from calibration.overview.quality import peoples_view
 from calibration.agreement.diagnosis import diagnose
 from calibration.agreement.labelled import labelled_set
 from calibration.agreement.people import people
-from calibration.agreement.report import measure
+from calibration.agreement.report import measure, recent_report
 from calibration.agreement.summary import summary_json
 from calibration.agreement.trend import weekly_reports
 from calibration.models import Label, Queue, QueueItem
+from calibration.overview.quality import peoples_view
+from calibration.queues.draw import draw_queue
 from judges.drift.rollups import mark_stale, roll_up_scores
 from judges.models import JudgeCall, Judgment
 from judges.rubrics.versions import create_version
@@ -127,6 +128,18 @@ def test_the_diagnosis_sees_a_model_that_changed_between_two_weeks(rubric):
         call = JudgeCall.objects.create(judge=rubric.active.judges.get(), purpose="live", served_model=served)
         Judgment.objects.filter(call=None).update(call=call)
     assert "behind grader changed from model-01 to model-02" in diagnose(measure(rubric)).sentence
+
+
+@pytest.mark.parametrize(("labelled_first", "state"), [(True, "healthy"), (False, "too_few")])
+def test_all_labels_stand_in_for_a_thin_queue_unless_a_queue_chose_them(rubric, labelled_first, state):
+    scores = [1, 2, 4, 5] * 15
+    for weeks_ago in (1, 0):
+        now = timezone.now() - timedelta(weeks=weeks_ago)
+        items = make_items(60, timestamp=now - timedelta(minutes=1))
+        make_verdicts(rubric.active, items, scores)
+        draw_queue(rubric, now=now)
+        make_labels(rubric, items, scores, created_at=now + timedelta(seconds=-1 if labelled_first else 1))
+    assert recent_report(rubric.active).state == state
 
 
 def test_the_trend_keeps_versions_apart(rubric):
