@@ -16,6 +16,7 @@ from evalhub.core.errors import UserError
 from evalhub.stats.diagnosis import Names
 from evalhub.stats.estimate import Floats
 from judges.models import RubricVersion, Status, Verdict
+from judges.runs.length import normalise
 
 DEFAULT_DAYS = 30
 MOST_DAYS = 3650
@@ -86,13 +87,16 @@ def question_key(prefix: str = "") -> Func:
 
 
 def load_arm(scope: Scope, part: Slice) -> Arm:
-    score = "normalized_score" if scope.normalized else "score"
-    columns = ("item_id", score, "weight", question_key("item__"), "tenant", "intent_class", "timestamp", "status")
-    rows = list(scope.verdicts(dated=part.is_dated).filter(part.as_filter()).values_list(*columns)[:MOST_PER_ARM])
+    columns = ("item_id", "score", "weight", question_key("item__"), "tenant", "intent_class", "timestamp")
+    verdicts = scope.verdicts(dated=part.is_dated).filter(part.as_filter())
+    rows = list(verdicts.values_list(*columns, "item__response_tokens", "status")[:MOST_PER_ARM])
     scored = [row for row in rows if row[-1] == Status.SCORED and row[1] is not None]
     if not scored:
         raise scope.nothing_found(f"answer that matches {part.name!r}")
-    item_ids, scores, weights, questions, tenants, intents, times, _ = zip(*scored, strict=True)
+    item_ids, scores, weights, questions, tenants, intents, times, tokens, _ = zip(*scored, strict=True)
+    if scope.normalized:
+        # Not the stored figure, which is the raw score on every verdict from before the coefficient was set.
+        scores = tuple(normalise(*answer, scope.version.rubric) for answer in zip(scores, tokens, strict=True))
     return Arm(
         part,
         np.array(item_ids),

@@ -22,6 +22,9 @@ SHARED_TO_PAIR = 0.5
 def compare(scope: Scope, baseline: str, candidate: str) -> Comparison:
     """Is the candidate better than the baseline? Each is a model's name, or the conditions of a slice."""
     slices = Slice.parse(baseline), Slice.parse(candidate)
+    rubric = scope.version.rubric
+    if scope.normalized and not (rubric.length_coefficient and rubric.scale.ordered):
+        raise UserError(f"{rubric.name} has no normalised scores; they need an ordered scale and length_coefficient")
     if scope.version.scale.name == "pairwise":
         return compare_pairs(scope, *slices)
     first, second = (load_arm(scope, part) for part in slices)

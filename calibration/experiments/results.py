@@ -62,8 +62,8 @@ class Comparison:
             return f"{candidate} is {found.outcome} than {baseline}: {size}."
         if found.outcome == "no_difference":
             return f"{candidate} is no different from {baseline} in any way that matters: {size}."
-        more = f"About {found.more_samples:,} more {'pairs' if self.paired else 'judged answers in each arm'}"
-        advice = f" {more} should settle it." if found.more_samples else ""
+        unit = "pairs" if self.wins else "shared questions" if self.paired else "judged answers in each arm"
+        advice = f" About {found.more_samples:,} more {unit} should settle it." if found.more_samples else ""
         return f"It is still open whether {candidate} differs from {baseline}: {size}.{advice}"
 
     @property

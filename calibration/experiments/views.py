@@ -31,7 +31,7 @@ def experiments(request: SignedInRequest) -> HttpResponse:
         return render(request, "experiments/experiments.html")
     asked = {"days": DEFAULT_DAYS} | request.GET.dict() if "baseline" in request.GET else None
     form = CompareForm(asked, label_suffix="")
-    if rubric.length_coefficient is None:
+    if not (rubric.length_coefficient and rubric.scale.ordered):
         del form.fields["normalized"]
     newest = of_tenants(Item.objects.order_by("-timestamp"), request.user.tenants).values_list("model", flat=True)
     context = {

@@ -68,6 +68,17 @@ def test_verdicts_outside_the_random_sample_count_for_nothing(rubric, answer):
     assert compared(rubric).candidate.n == 200
 
 
+def test_normalised_scores_follow_the_present_coefficient_and_are_refused_without_one(rubric, answer):
+    answer("old", response_tokens=2)
+    _, new = answer("new", response_tokens=500)
+    with pytest.raises(UserError, match="length_coefficient"):
+        compared(rubric, normalized=True)
+
+    rubric.active.rubric.length_coefficient = 0.1
+    expected = np.maximum(new / (1 + 0.1 * np.log(np.log(500))), 1).mean()
+    assert compared(rubric, normalized=True).candidate.mean.value == pytest.approx(expected)
+
+
 def test_a_segment_that_got_worse_is_found_behind_an_unchanged_mean(rubric, answer):
     for tenant, size, offset in (("acme", 300, 0.2), ("birch", 50, -1.2)):
         answer("old", size, tenant=tenant), answer("new", size, tenant=tenant, offset=offset)
@@ -168,6 +179,12 @@ def test_the_page_shows_the_result_and_links_each_arm_to_its_rows(client, answer
     assert "&lt;new&gt; is worse than old" in page.text
     assert "&lt;new&gt;" in client.get(page.context["sides"][1][1]).text
     assert "Nothing to compare" in client.get(reverse("experiments"), {"baseline": "old", "candidate": "other"}).text
+
+
+def test_pairs_that_all_tie_are_an_open_result():
+    rubric = make_rubric(scale="pairwise")
+    make_verdicts(rubric.active, make_items(5, model="old", model_b="new", response_b="Also."), [0] * 5)
+    assert compared(rubric).as_text().startswith("It is still open whether new differs from old: every pair was a tie.")
 
 
 def test_pairwise_wins_count_for_the_model_whichever_place_it_had(client):
