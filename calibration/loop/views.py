@@ -8,6 +8,7 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
 from django.utils import timezone
 from django.views.decorators.http import require_POST
+from django_htmx.http import HttpResponseClientRefresh
 
 from calibration.loop import cycles, rescoring
 from calibration.loop.judging import judgments_of
@@ -46,7 +47,7 @@ def cycle_list(request: SignedInRequest) -> HttpResponse:
         "rescorings": [_rescoring_facts(each) for each in others],
         "busy": any(_is_working(cycle) for cycle in listed) or any(each.state == each.State.RUNNING for each in others),
     }
-    return render(request, "loop/cycles.html", context)
+    return _follow(request, "loop/cycles.html", context)
 
 
 @allow("viewer")
@@ -75,7 +76,14 @@ def cycle_page(request: SignedInRequest, pk: int) -> HttpResponse:
         context |= {"waiting": judgments.filter(status=Status.PENDING).count(), "stalled": why_stalled(judgments)}
     elif cycle.finalist and cycle.stage == Cycle.Stage.AWAITING_APPROVAL:
         context["estimate"] = rescoring.estimate_rescoring(cycle.finalist)
-    return render(request, "loop/cycle.html", context)
+    return _follow(request, "loop/cycle.html", context)
+
+
+def _follow(request: SignedInRequest, template: str, context: dict[str, Any]) -> HttpResponse:
+    """The last poll reloads the page, which ends the polling and loads the scripts that the chart needs."""
+    if "HX-Request" in request.headers and not context["busy"]:
+        return HttpResponseClientRefresh()
+    return render(request, template, context)
 
 
 def _is_working(cycle: Cycle) -> bool:

@@ -6,6 +6,7 @@ from datetime import timedelta
 import pytest
 from django.urls import reverse
 from django.utils import timezone
+from playwright.sync_api import expect
 
 from calibration.agreement.report import measure
 from calibration.loop import cycles, leases
@@ -22,6 +23,7 @@ from judges.models import JudgeCall, Judgment, Rubric, Verdict
 from judges.rubrics.versions import activate, create_version
 from judges.runs.requests import enrol
 from judges.runs.worker import judge_until_done
+from tests.accessibility import serious_violations
 from tests.commands import run_json
 from tests.factories import make_items, make_labels, make_live_judge, make_rubric, make_user, make_verdicts
 from tests.fakes.scripts import Failure
@@ -264,3 +266,14 @@ def test_the_page_tells_the_story_and_one_click_rolls_back(fake_model, client):
     run_rescoring(Rescoring.objects.first())
     assert not fake_model.requests
     assert "Rescoring from" in client.get(reverse("cycles")).text
+
+
+@pytest.mark.django_db(transaction=True)
+def test_in_a_browser_the_page_follows_a_rescoring_to_its_chart(fake_model, page, sign_in, live_server):
+    world = World(fake_model, first_score=lambda item: 0.75 + truth(item) / 4)
+    run_cycle(cycle := cycles.open_cycle(world.rubric, cause="A test.", actor="test"))
+    sign_in(page, make_user()).goto(live_server.url + reverse("cycle", args=[cycle.pk]))
+    expect(page.get_by_role("button", name="Cancel rescoring")).to_be_visible()
+    run_rescoring(Rescoring.objects.get())
+    expect(page.locator("[data-chart] .main-svg").first).to_be_visible()
+    assert serious_violations(page) == []

@@ -132,7 +132,6 @@ def test_a_score_map_mends_hannas_harsh_coherence_judge_without_a_model_call(sha
     run_json("import", "judgments", write_jsonl(tmp_path / "ep1.jsonl", rows), "--rubric", "coherence")
 
     result = run_json("calibrate", "--rubric", "coherence")
-    print(result)
     assert (result["outcome"], result["finalist"]["kind"], result["rescored"]) == ("promoted", "score_map", 1056)
     assert result["held_out"]["after"] - result["held_out"]["before"] >= 0.12
     assert not JudgeCall.objects.exclude(purpose="imported")
@@ -178,7 +177,6 @@ def test_gpt4_without_rules_trips_the_loop_on_llmbar_and_the_gate_agrees_with_sc
     )
     resamples = np.random.default_rng(1).integers(len(truth), size=(500, len(truth)))
     gains = [cohen_kappa_score(truth[at], after[at]) - cohen_kappa_score(truth[at], before[at]) for at in resamples]
-    print(result, np.quantile(gains, 0.05))
     assert result["held_out"]["before"] == pytest.approx(cohen_kappa_score(truth, before))
     assert result["held_out"]["after"] == pytest.approx(cohen_kappa_score(truth, after))
     assert result["held_out"]["lower_bound"] == pytest.approx(np.quantile(gains, 0.05), abs=0.015)
