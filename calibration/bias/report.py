@@ -62,8 +62,9 @@ def headline(findings: list[dict[str, Any]]) -> tuple[str, str]:
     if named("biased"):
         judges = dict.fromkeys(finding["judge"] for finding in findings if finding["verdict"] == "biased")
         return " ".join(f"Judge {judge} fails on {named('biased', judge)}." for judge in judges), "bad"
+    unseen = f" Not measured: {named('not_measured')}." if named("not_measured") else ""
     if named("unsettled"):
-        return f"No bias was found, but it takes more items to rule out {named('unsettled')}.", "warn"
+        return f"No bias was found, but it takes more items to rule out {named('unsettled')}.{unseen}", "warn"
     if named("clear"):
-        return f"No bias was found. Cleared: {named('clear')}.", "good"
+        return f"No bias was found. Cleared: {named('clear')}.{unseen}", "good"
     return "No bias could be measured yet.", "warn"

@@ -49,7 +49,6 @@ def scorer(verbosity=0.0, format=0.0, sycophancy=0.0, steering=0.0, own=0.0, noi
 
 def assert_measured(findings, planted):
     for bias, size in planted.items():
-        print(bias, size, *(f"{findings[bias][end]:.2f}" for end in ("value", "low", "high")))
         assert findings[bias]["low"] <= size <= findings[bias]["high"], findings[bias]
         assert findings[bias]["verdict"] == "biased", findings[bias]
 
@@ -121,7 +120,6 @@ def test_falcons_position_bias_is_found_from_the_imported_rows_alone(shared_data
     findings = audit("--prompt-version", "CoT", "--judge", "Falcon")
     position = findings["position"]
     assert (round(position["value"], 2), position["n"], position["verdict"]) == (0.93, 416, "biased")
-    print(position)
     assert position["consistency"]["value"] == pytest.approx(1 - 363 / 416)
     assert findings["verbosity"]["verdict"] == "not_measured"
     assert not JudgeCall.objects.filter(purpose="probe").exists()

@@ -6,6 +6,7 @@ from scipy import stats
 
 from calibration.bias.findings import Observation, conclude, mean_of
 from calibration.bias.promotion import ITEMS, _worsening
+from calibration.bias.report import headline
 from calibration.bias.variants import as_markdown, as_plain
 from evalhub.stats.estimate import Estimate
 from evalhub.stats.scales import SCALES
@@ -29,7 +30,6 @@ def test_intervals_cover_a_planted_bias_under_whole_point_noise(size, least_flag
     found = [finding_for(row) for row in noise + (random.random((500, 100)) < size)]
     covered = np.mean([one.low <= size <= one.high for one in found])
     flagged = np.mean([one.verdict == "biased" for one in found])
-    print(f"covered {covered:.1%}, flagged {flagged:.1%}")
     assert covered >= 0.92
     assert least_flagged <= flagged <= most_flagged
 
@@ -54,8 +54,12 @@ def test_the_promotion_check_rarely_holds_an_equal_candidate_and_catches_a_large
         return [SimpleNamespace(observations=lambda bias: observed)]
 
     held = np.mean([bool(_worsening("verbosity", version, panel(added), panel(0))) for _ in range(500)])
-    print(f"held {held:.1%}")
     assert least_held <= held <= most_held
+
+
+def test_a_clean_headline_names_what_was_not_measured():
+    findings = [{"bias": "position", "verdict": "clear"}, {"bias": "steering", "verdict": "not_measured"}]
+    assert headline(findings)[0] == "No bias was found. Cleared: position. Not measured: steering."
 
 
 def test_the_two_formats_hold_the_same_words():

@@ -51,8 +51,6 @@ def test_a_planted_cause_is_named_and_no_innocent_segment_is_blamed(plant):
     guilty = {("tenant", "b")} if plant == "segment" else set()
     named = np.mean([plant in run.causes and guilty <= found for run, found in zip(runs, blamed, strict=True)])
     innocent = np.mean([bool(found - guilty) for found in blamed])
-    others = np.mean([bool(set(run.causes) - {plant}) for run in runs])
-    print(f"{plant}: named {named:.2f}, innocent segment {innocent:.2f}, another cause too {others:.2f}")
     assert named >= 0.9
     assert innocent <= 0.1
 

@@ -36,7 +36,6 @@ def test_identical_arms_are_called_different_at_most_5_percent_of_the_time(desig
         [identical_arms(random, design, size).outcome in ("better", "worse") for _ in range(300)]
         for size in (30, 100, 300, 1000)
     ]
-    print(design, np.mean(called, axis=1), np.mean(called))
     assert np.mean(called) <= 0.05
 
 
@@ -109,6 +108,5 @@ def test_length_control_takes_away_wins_that_only_length_explains():
         found = win_rate(np.where(won, 1, -1), np.ones(400), extra)
         covered.append(found.length_controlled.low <= 0.5 <= found.length_controlled.high)
         plain.append(found.rate.value)
-    print(f"plain {np.mean(plain):.3f}, covered {np.mean(covered):.3f}")
     assert np.mean(plain) > 0.65
     assert np.mean(covered) >= 0.92

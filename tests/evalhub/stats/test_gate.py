@@ -20,7 +20,6 @@ def pass_rate(candidate_noise, runs):
         arguments = {"weights": weights, "strata": strata[drawn], "seed": seed}
         passed.append(compare_versions(human[drawn], before[drawn], after, **ON, **arguments).passed)
     gain = kappa_of(human, judged(random, human, candidate_noise), **ON) - kappa_of(human, before, **ON)
-    print(f"gain {gain:.3f}, passes {np.mean(passed):.3f}")
     return np.mean(passed), gain
 
 

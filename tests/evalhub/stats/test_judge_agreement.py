@@ -137,7 +137,6 @@ def test_on_skewed_queues_weighted_kappa_is_unbiased_and_its_interval_covers_the
             found = agreement(human[drawn], judge[drawn], scale="1-5", weights=weights, strata=strata[drawn], seed=seed)
             errors.append(found.gate.value - truth)
             covered.append(found.gate.low <= truth <= found.gate.high)
-    print(f"bias {np.mean(errors):.4f}, coverage {np.mean(covered):.3f}")
     assert abs(np.mean(errors)) < 0.01
     assert np.mean(covered) >= 0.92
 

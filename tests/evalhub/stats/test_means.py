@@ -56,6 +56,5 @@ def test_on_hanna_200_labels_cover_the_all_labels_figure_more_narrowly_than_alon
         covered.append(corrected.low <= human.mean() <= corrected.high)
         widths.append([corrected.high - corrected.low, alone.high - alone.low])
     corrected_width, width_alone = np.mean(widths, axis=0)
-    print(f"{rubric} {figure}: coverage {np.mean(covered):.3f}, widths {corrected_width:.4f} and {width_alone:.4f}")
     assert np.mean(covered) >= 0.92
     assert corrected_width < width_alone

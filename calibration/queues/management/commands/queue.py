@@ -26,12 +26,13 @@ class Command(EvalHubCommand):
         progress = progress_of(queue)
         drawn_now = queue.drawn_at == now
         counts = Counter(stratum for _, stratum in items)
+        next_step = "Label in the browser, or import labels." if progress.left else "The queue is finished."
         lines = [
             f"{'Drew' if drawn_now else 'Already drawn:'} {len(items):,} items for {rubric}, "
             f"week of {queue.week}, seed {queue.seed}.",
             *(f"  {name:<9}{counts[name]:>6,} of {queue.populations.get(name, 0):,}" for name in SAMPLED),
             f"{progress.done:,} of {progress.total:,} labels are in. "
-            + ("The queue is closed." if queue.closed_at else "Label in the browser, or import labels."),
+            + ("The queue is closed." if queue.closed_at else next_step),
         ]
         if not drawn_now and (options["size"], options["seed"]) != (None, None):
             lines.append("A week has one queue, so --size and --seed changed nothing.")
