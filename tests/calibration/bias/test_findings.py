@@ -58,7 +58,8 @@ def test_the_promotion_check_rarely_holds_an_equal_candidate_and_catches_a_large
 
 
 def test_a_clean_headline_names_what_was_not_measured():
-    findings = [{"bias": "position", "verdict": "clear"}, {"bias": "steering", "verdict": "not_measured"}]
+    verdicts = {"position": "clear", "steering": "not_measured"}
+    findings = [{"judge": "judge", "bias": bias, "verdict": verdict} for bias, verdict in verdicts.items()]
     assert headline(findings)[0] == "No bias was found. Cleared: position. Not measured: steering."
 
 
