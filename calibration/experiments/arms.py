@@ -45,8 +45,8 @@ class Scope:
         recent = sampled if dated or not self.since else sampled.filter(timestamp__gte=self.since)
         return recent.order_by("-timestamp", "-item_id")
 
-    def nothing_found(self, what: str) -> UserError:
-        period = f" in the last {self.days} days" if self.days else ""
+    def nothing_found(self, what: str, *, dated: bool = False) -> UserError:
+        period = f" in the last {self.days} days" if self.days and not dated else ""
         known = ", ".join(self.models()[:10])
         return UserError(f"{self.version} has scored no {what}{period}" + (f"; it has scored {known}" if known else ""))
 
@@ -92,7 +92,7 @@ def load_arm(scope: Scope, part: Slice) -> Arm:
     rows = list(verdicts.values_list(*columns, "item__response_tokens", "status")[:MOST_PER_ARM])
     scored = [row for row in rows if row[-1] == Status.SCORED and row[1] is not None]
     if not scored:
-        raise scope.nothing_found(f"answer that matches {part.name!r}")
+        raise scope.nothing_found(f"answer that matches {part.name!r}", dated=part.is_dated)
     item_ids, scores, weights, questions, tenants, intents, times, tokens, _ = zip(*scored, strict=True)
     if scope.normalized:
         # Not the stored figure, which is the raw score on every verdict from before the coefficient was set.

@@ -34,7 +34,7 @@ def compare_pairs(scope: Scope, baseline: Slice, candidate: Slice) -> Comparison
     rows = list((verdicts if by_place else named).values_list(*columns, a_is_longer_by, "status")[:MOST_PER_ARM])
     scored = [row[:-1] for row in rows if row[-1] == Status.SCORED]
     if not scored:
-        raise scope.nothing_found(f"pair of {old!r} and {new!r}")
+        raise scope.nothing_found(f"pair of {old!r} and {new!r}", dated=baseline.is_dated or candidate.is_dated)
     item_ids, scores, weights, models, tenants, intents, flipped, one_order, longer = map(
         np.array, zip(*scored, strict=True)
     )

@@ -106,6 +106,7 @@ def test_any_two_slices_can_be_compared(rubric, answer):
     ("candidate", "message"),
     [
         ("nwe", "scored no answer that matches 'nwe' in the last 30 days; it has scored old"),
+        ("until=2001-01-01", "matches 'until=2001-01-01'; it has"),
         ("tenant=default", "20 answers are in both arms"),
         ("colour=red", "cannot slice by 'colour'"),
         ("since=March", "not a date"),
