@@ -30,15 +30,17 @@ def experiments(request: SignedInRequest) -> HttpResponse:
     if rubric is None:
         return render(request, "experiments/experiments.html")
     asked = {"days": DEFAULT_DAYS} | request.GET.dict() if "baseline" in request.GET else None
-    form = CompareForm(asked, label_suffix="")
+    newest = of_tenants(Item.objects.order_by("-timestamp"), request.user.tenants).values_list("model", flat=True)
+    latest_first = [model for model in dict.fromkeys(newest[:5000]) if model]
+    offered = dict(zip(("candidate", "baseline"), latest_first, strict=False)) if len(latest_first) > 1 else {}
+    form = CompareForm(asked, initial=offered, label_suffix="")
     if not (rubric.length_coefficient and rubric.scale.ordered):
         del form.fields["normalized"]
-    newest = of_tenants(Item.objects.order_by("-timestamp"), request.user.tenants).values_list("model", flat=True)
     context = {
         "rubric": rubric,
         "rubrics": Rubric.objects.all(),
         "form": form,
-        "models": sorted({*Scope(rubric.active, 0, request.user.tenants).models(), *newest[:5000]} - {""}),
+        "models": sorted({*Scope(rubric.active, 0, request.user.tenants).models(), *latest_first} - {""}),
         "pair_form": PairForm(label_suffix=""),
     }
     if form.is_valid():

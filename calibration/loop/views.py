@@ -13,6 +13,7 @@ from django_htmx.http import HttpResponseClientRefresh
 from calibration.loop import cycles, rescoring
 from calibration.loop.judging import judgments_of
 from calibration.models import Cycle, Rescoring
+from calibration.queues.selectors import open_queues
 from evalhub.core.access import SignedInRequest, allow
 from evalhub.core.charts import Series, bar_chart
 from evalhub.core.errors import UserError
@@ -45,6 +46,7 @@ def cycle_list(request: SignedInRequest) -> HttpResponse:
         "rubrics": Rubric.objects.all(),
         "cycles": [(cycle, TONES.get(cycle.outcome, "info")) for cycle in listed],
         "rescorings": [_rescoring_facts(each) for each in others],
+        "open_queue": open_queues().filter(rubric=rubric).first(),
         "busy": any(_is_working(cycle) for cycle in listed) or any(each.state == each.State.RUNNING for each in others),
     }
     return _follow(request, "loop/cycles.html", context)

@@ -169,13 +169,14 @@ def _offset(sample: Sample, among: Flags) -> Finding | None:
         return None
     summary, direction = f"the judge is too {'kind' if gap.value > 0 else 'harsh'}", np.sign(gap.value)
     low, high = sorted(direction * np.array([gap.estimate.low, gap.estimate.high]))
+    subject = "It" if among.all() else "On those others, it"
     if not scale.ordered:
         # Guessing moves the pass rate too. An offset shows as mistakes that nearly all run one way.
         if abs(gap.value) < 0.7 * np.average(sample.losses[among], weights=weights):
             return None
         evidence = (
-            f"Its pass rate is {100 * abs(gap.value):.0f} points {'above' if gap.value > 0 else 'below'} people's "
-            f"({100 * low:.0f} to {100 * high:.0f})."
+            f"{subject} has a pass rate {100 * abs(gap.value):.0f} points {'above' if gap.value > 0 else 'below'} "
+            f"people's ({100 * low:.0f} to {100 * high:.0f})."
         )
         return Finding("offset", summary, evidence, "Say in the rubric where the line between pass and fail lies.")
 
@@ -187,7 +188,7 @@ def _offset(sample: Sample, among: Flags) -> Finding | None:
     if after - before < 1.5 * SMALLEST_RECOVERY:  # The map is fitted on these same items, which flatters it.
         return None
     evidence = (
-        f"It scores {abs(gap.value):.1f} {'points' if scale.scores_are_labels else 'bands'} "
+        f"{subject} scores {abs(gap.value):.1f} {'points' if scale.scores_are_labels else 'bands'} "
         f"{'above' if gap.value > 0 else 'below'} people ({low:.1f} to {high:.1f}). "
         f"Put on their scale, its κ would be about {after:.2f} instead of {before:.2f}."
     )

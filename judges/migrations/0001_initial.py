@@ -109,7 +109,7 @@ class Migration(migrations.Migration):
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
                 ('name', models.CharField(help_text='The `prompt_version` of files and calls: v1, v2, or as imported.', max_length=200)),
-                ('kind', models.CharField(choices=[('applied', 'From a file'), ('written', 'Written in the browser'), ('imported', 'Imported'), ('rewrite', 'Rewrite'), ('examples', 'Worked examples'), ('score_map', 'Score map'), ('model_change', 'New judge model')])),
+                ('kind', models.CharField(choices=[('applied', 'From a file'), ('written', 'Written'), ('imported', 'Imported'), ('rewrite', 'Rewrite'), ('examples', 'Worked examples'), ('score_map', 'Score map'), ('model_change', 'New judge model')])),
                 ('text', models.TextField(blank=True)),
                 ('method', models.CharField(default='score', help_text='How the judges are asked.')),
                 ('examples', models.JSONField(default=list, help_text='Worked examples as {item, label}; the text stays in the item.')),

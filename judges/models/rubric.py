@@ -75,7 +75,7 @@ class RubricVersion(models.Model):
 
     class Kind(models.TextChoices):
         APPLIED = "applied", "From a file"
-        WRITTEN = "written", "Written in the browser"
+        WRITTEN = "written", "Written"
         IMPORTED = "imported", "Imported"
         REWRITE = "rewrite", "Rewrite"
         EXAMPLES = "examples", "Worked examples"
