@@ -14,7 +14,7 @@ import httpx2
 logger = logging.getLogger("evalhub_client")
 
 BATCH_RECORDS = 500
-BATCH_BYTES = 2_000_000
+BATCH_BYTES = 1_000_000  # Under nginx's default limit, whose 413 would cost the whole batch.
 FIRST_PAUSE, LONGEST_PAUSE = 0.5, 30.0
 
 
