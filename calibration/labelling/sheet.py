@@ -23,6 +23,7 @@ class Sheet(Labels):
     name = "sheet"
     columns = dict.fromkeys(("id", "annotator", *_ANSWERS, "note", "rubric"), str)
     required = ("id",)
+    one_of = _ANSWERS
 
     queue: Queue | None = None
     """Which queue to export. The default is the rubric's latest."""

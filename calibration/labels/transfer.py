@@ -94,7 +94,7 @@ class Labels(Kind):
         label = Label(rubric=self.rubric, kind=kind, note=row.text("note"), shown_order=order)
         label.seconds = row.number("seconds")
         label.created_at = row.moment("labelled_at") or label.created_at
-        if row.id("unjudgeable").lower() not in ("true", "1"):
+        if not row.boolean("unjudgeable"):
             self._read_value(row, label)
         return label
 

@@ -36,6 +36,12 @@ def _read(row: Row) -> tuple[str, str, str]:
     return row.id(), rating, row.text("comment")
 
 
+def _are_thumbs_as_numbers(rows: Sequence[Row]) -> bool:
+    """Read as one star, each thumb up would become a complaint."""
+    written = {str(row.cells["rating"]).strip().removesuffix(".0") for row in rows}
+    return bool(written & {"0", "-1"}) and not written & {"2", "3", "4", "5"}
+
+
 class Ratings(Kind):
     name = "feedback"
     columns = {"id": str, "rating": str, "comment": str}
@@ -47,9 +53,12 @@ class Ratings(Kind):
         closed = self._other_tenants([item_id for _, (item_id, _, _) in parsed])
         redaction = Redaction.load()
         latest = {}
+        thumbs = _are_thumbs_as_numbers(rows)
         for row, (item_id, rating, comment) in parsed:
             if item_id in closed:
                 outcome.reject(row, "id: that answer is outside your tenants")
+            elif thumbs and rating == "1":
+                outcome.reject(row, "rating: beside 0 or -1, a 1 could be a thumb up or one star: write up or down")
             else:
                 latest[item_id] = (item_id, rating, redaction.text(comment))
         if latest:

@@ -109,7 +109,7 @@ def number_or_word(value: Any) -> float | str | None:
     except AmbiguousNumberError:
         raise
     except CellError:
-        return text(value).strip()
+        return unicodedata.normalize("NFKC", text(value)).strip()  # A Chinese keyboard types full-width letters.
 
 
 def count(value: Any) -> int | None:
@@ -137,12 +137,19 @@ def nested(value: Any) -> Any:
     """A list or object that a flat file holds as JSON, or as pandas writes it. Any other value is returned as it is."""
     if isinstance(value, str) and value.lstrip()[:1] in ("[", "{") and not has_too_many_values(value):
         with suppress(ValueError, RecursionError):
-            return json.loads(value)
+            return json.loads(_plain_spaces(value))
         with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError), warnings.catch_warnings():
             warnings.simplefilter("ignore")
             if isinstance(literal := _python_literal(value), list | dict):
                 return literal
     return value
+
+
+def _plain_spaces(written: str) -> str:
+    """Text copied from a web page has no-break spaces, which JSON allows only inside its strings."""
+    if "\xa0" not in written:
+        return written
+    return re.sub(r'("(?:[^"\\]|\\.)*+"?)|\xa0', lambda found: found[1] or " ", written)
 
 
 def _python_literal(written: str) -> Any:

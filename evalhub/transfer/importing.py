@@ -11,6 +11,7 @@ from evalhub.core.errors import UserError
 from evalhub.transfer import readers
 from evalhub.transfer.batches import batched
 from evalhub.transfer.cells import shown
+from evalhub.transfer.decimals import DecimalMarks
 from evalhub.transfer.kinds import Kind, Rejection, Row
 from evalhub.transfer.limits import MAX_BATCH_RECORDS
 from evalhub.transfer.readers.json_text import as_row
@@ -104,6 +105,7 @@ def _listed(names: Sequence[str]) -> str:
 
 def _load(shaper: Shaper, source: Source, batch_rows: int, on_batch: OnBatch | None) -> Report:
     report = Report(source.unit)
+    decimals = DecimalMarks(shaper.kind, source)
     shaper.kind.start()
     try:
         for batch in batched(source.records, batch_rows, _chars):
@@ -111,6 +113,7 @@ def _load(shaper: Shaper, source: Source, batch_rows: int, on_batch: OnBatch | N
             rows = [row for group in shaped for row in group if isinstance(row, Row)]
             rejections = [row for group in shaped for row in group if isinstance(row, Rejection)]
             if rows:
+                decimals.settle(rows)
                 with transaction.atomic():
                     outcome = shaper.kind.load(rows)
                 report.imported += outcome.imported

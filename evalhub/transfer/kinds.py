@@ -50,6 +50,9 @@ class Row:
         """A number if the cell holds one, else its word, ready for a scale to parse. None if absent."""
         return self._read(column, cells.number_or_word)
 
+    def boolean(self, column: str) -> bool | None:
+        return self._read(column, cells.boolean)
+
     def moment(self, column: str) -> datetime | None:
         return self._read(column, dates.moment)
 

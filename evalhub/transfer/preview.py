@@ -6,6 +6,7 @@ from typing import IO
 
 from django.db import transaction
 
+from evalhub.transfer.decimals import DecimalMarks
 from evalhub.transfer.importing import open_source
 from evalhub.transfer.kinds import Kind, Rejection, Row
 from evalhub.transfer.limits import MAX_COLUMNS
@@ -45,7 +46,9 @@ def preview(kind: Kind, file: IO[bytes], name: str, options: Options) -> Preview
     keys = (key for record in records if isinstance(record, Row) for key in record.cells)
     file_columns = source.header or list(dict.fromkeys(keys))[:MAX_COLUMNS]
     layout, missing = shaper.layout(tuple(file_columns)), shaper.missing(file_columns)
-    shaped = [] if missing else list(islice((row for record in records for row in shaper.shape(record)), PREVIEW_ROWS))
+    scanned = [] if missing else [row for record in records for row in shaper.shape(record)]
+    DecimalMarks(kind, source).settle([row for row in scanned if isinstance(row, Row)])
+    shaped = scanned[:PREVIEW_ROWS]
     rows = [row for row in shaped if isinstance(row, Row)]
     causes = {rejection.line: rejection.cause for rejection in _rehearse(kind, rows)}
     columns = [name for name in kind.columns if any(row.cells.get(name) not in (None, "", []) for row in rows)]

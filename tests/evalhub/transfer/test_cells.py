@@ -27,7 +27,7 @@ def test_a_count_with_one_separator_is_in_thousands():
     assert [cells.count(written) for written in ("1,234", "1.234", "12.0", "")] == [1234, 1234, 12, None]
 
 
-@pytest.mark.parametrize("written", ['["a", "b"]', "['a', 'b']", "['a'\n 'b']"])
+@pytest.mark.parametrize("written", ['["a", "b"]', "['a', 'b']", "['a'\n 'b']", '["a",\xa0"b"]'])
 def test_lists_are_read_as_json_python_and_numpy_print_them(written):
     assert cells.nested(written) == ["a", "b"]
 

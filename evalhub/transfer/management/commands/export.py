@@ -15,7 +15,7 @@ class Command(EvalHubCommand):
     help = "Export records to standard output or to a file."
 
     def add_arguments(self, parser: CommandParser) -> None:
-        parser.add_argument("kind", metavar="KIND", help="traffic, pairs, labels, judgments, feedback, calls or flags")
+        parser.add_argument("kind", metavar="KIND", help="any kind that can be imported, or calls or flags")
         parser.add_argument("--rubric", help="only the labels, judgments, calls or flags of this rubric")
         parser.add_argument("--format", choices=FORMATS, help="the default is the ending of --output, else jsonl")
         parser.add_argument("--output", type=Path, metavar="FILE")

@@ -24,7 +24,7 @@ class Command(EvalHubCommand):
     help = "Import a CSV, TSV, JSON, JSONL, xlsx or Parquet file. Good rows go in, and bad rows are listed."
 
     def add_arguments(self, parser: CommandParser) -> None:
-        parser.add_argument("kind", metavar="KIND", help="traffic, pairs, labels, judgments or feedback")
+        parser.add_argument("kind", metavar="KIND", help="traffic, pairs, labels, judgments, feedback, sheet or golden")
         parser.add_argument("file", metavar="FILE", help="the file, or - for standard input")
         parser.add_argument("--rubric", help="the rubric that the labels or judgments belong to")
         parser.add_argument(
