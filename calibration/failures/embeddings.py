@@ -16,6 +16,8 @@ from judges.providers import Endpoint
 SENTENCE_MODEL = "Xenova/all-MiniLM-L6-v2"
 _BATCH = 64
 _LONGEST = 256  # Tokens: what MiniLM was trained to read.
+_MOST_UNKNOWN = 0.25  # Of a text's tokens.
+_MOST_UNREAD = 0.1  # Of the texts.
 
 
 class FailurePolicy(PolicySection):
@@ -60,8 +62,13 @@ def embed_with_sentence_model(texts: Sequence[str], model: str) -> np.ndarray:
     tokenizer.enable_truncation(_LONGEST)
     tokenizer.no_padding()
     wanted = [expected.name for expected in session.get_inputs()]
+    encoded = tokenizer.encode_batch(list(texts))
+    # To an English model all Chinese looks alike, and would make one theme.
+    unread = sum(each.tokens.count("[UNK]") > _MOST_UNKNOWN * len(each.tokens) for each in encoded)
+    if unread > _MOST_UNREAD * len(encoded):
+        raise UserError(f"{model} can't read the language of {unread:,} of these texts; name a multilingual model")
     vectors = []
-    for tokens in tokenizer.encode_batch(list(texts)):
+    for tokens in encoded:
         given = {"input_ids": tokens.ids, "attention_mask": tokens.attention_mask, "token_type_ids": tokens.type_ids}
         states = session.run(None, {name: np.array([given[name]], dtype=np.int64) for name in wanted})[0]
         vectors.append(states[0].mean(axis=0))

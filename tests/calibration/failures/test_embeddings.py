@@ -7,7 +7,8 @@ from sklearn.metrics import adjusted_rand_score
 from calibration.failures.embeddings import SENTENCE_MODEL, FailurePolicy, embed_with_sentence_model
 from calibration.failures.reports import report_for, update_reports
 from calibration.failures.themes import find_themes
-from tests.calibration.failures.planted import ENGLISH, planted_questions
+from evalhub.core.errors import UserError
+from tests.calibration.failures.planted import CHINESE, ENGLISH, planted_questions
 from tests.factories import make_items, make_judge, make_rubric, make_verdicts
 
 
@@ -24,6 +25,11 @@ def test_the_sentence_model_recovers_planted_themes(embed):
     texts, planted = zip(*planted_questions(ENGLISH, [40, 25, 15]), strict=True)
     found = {member: number for number, theme in enumerate(find_themes(texts, embed)) for member in theme.members}
     assert adjusted_rand_score(planted, [found[position] for position in range(len(texts))]) >= 0.8
+
+
+def test_the_sentence_model_refuses_a_language_that_it_cannot_read(embed):
+    with pytest.raises(UserError, match="language of 30 of these"):
+        embed([text for text, _ in planted_questions(CHINESE, [30]) + planted_questions(ENGLISH, [70])])
 
 
 def report_on(questions, **policy):
