@@ -16,6 +16,7 @@ from calibration.queues.allocation import allocate
 from calibration.queues.policy import QueuePolicy
 from calibration.queues.requests import add_requested
 from calibration.queues.strata import stratum_of
+from evalhub.core.days import day_end
 from evalhub.core.errors import UserError
 from judges.models import Rubric, Status, Verdict
 
@@ -37,10 +38,19 @@ def in_window(rubric: Rubric, now: datetime) -> QuerySet[Verdict]:
 
 @transaction.atomic
 def draw_queue(
-    rubric: Rubric, *, size: int | None = None, seed: int | None = None, now: datetime | None = None
+    rubric: Rubric,
+    *,
+    size: int | None = None,
+    seed: int | None = None,
+    now: datetime | None = None,
+    until: date | None = None,
 ) -> Queue:
-    """The queue of the week that holds `now`: drawn if there is none, and otherwise as it was drawn."""
+    """The queue of the week that holds `now`: drawn if there is none, and otherwise as it was drawn.
+
+    Its answers are from the seven days to `now` or, for an older log, to the end of the day `until`.
+    """
     now = now or timezone.now()
+    end = day_end(until) - timedelta.resolution if until and until < timezone.localdate(now) else now
     # The lock makes a second draw wait for the first, and then find its queue.
     rubric = Rubric.objects.select_for_update(no_key=True).get(pk=rubric.pk)
     if queue := rubric.queues.filter(week=week_of(now)).first():
@@ -52,9 +62,9 @@ def draw_queue(
     if abs(seed) > LARGEST_SEED:
         raise UserError("the seed must fit in 64 bits")
 
-    leaders = _leaders(rubric, now, size, seed)
+    leaders = _leaders(rubric, end, size, seed)
     if not leaders:
-        raise UserError(_why_nothing(rubric, now))
+        raise UserError(_why_nothing(rubric, end))
     shares = QueuePolicy.load().shares
     populations = dict.fromkeys(shares, 0) | {row["stratum"]: row["population"] for row in leaders}
     places = allocate(size, shares=shares, available=populations)
@@ -120,5 +130,6 @@ def _why_nothing(rubric: Rubric, now: datetime) -> str:
         )
     return (
         f"nothing to draw: {rubric.active} has no scored answer left from the seven days to "
-        f"{timezone.localdate(now)}; its newest is dated {timezone.localdate(newest)}"
+        f"{timezone.localdate(now)}; its newest is dated {timezone.localdate(newest)}. To draw from that week, run "
+        f"`evalhub queue --rubric {rubric.name} --until {timezone.localdate(newest)}`"
     )

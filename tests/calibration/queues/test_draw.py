@@ -113,6 +113,16 @@ def test_with_nothing_to_draw_the_error_says_why():
     assert not Queue.objects.exists()
 
 
+def test_an_older_log_fills_this_weeks_queue_from_the_week_that_is_named():
+    rubric = make_rubric()
+    for days_before in (-1, 0, 6, 7):
+        score(rubric, [4], at=WEDNESDAY - timedelta(days=days_before))
+    later = WEDNESDAY + timedelta(days=70)
+    queue = draw_queue(rubric, now=later, until=WEDNESDAY.date())
+    assert queue.week == week_of(later)
+    assert {entry.item.timestamp for entry in queue.items.all()} == {WEDNESDAY, WEDNESDAY - timedelta(days=6)}
+
+
 def test_the_command_draws_once_and_then_shows_the_same_queue():
     score(make_rubric(), [1] * 5 + [5] * 5)
 

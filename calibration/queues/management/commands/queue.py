@@ -1,4 +1,5 @@
 from collections import Counter
+from datetime import date
 from typing import Any
 
 from django.core.management.base import CommandParser
@@ -18,10 +19,13 @@ class Command(EvalHubCommand):
         parser.add_argument("--rubric", required=True, metavar="R")
         parser.add_argument("--size", type=int, metavar="N", help="how many items (default: the rubric's queue_size)")
         parser.add_argument("--seed", type=int, metavar="S", help="makes the draw repeatable")
+        parser.add_argument(
+            "--until", type=date.fromisoformat, metavar="DAY", help="draw from the seven days to YYYY-MM-DD, not to now"
+        )
 
     def run(self, **options: Any) -> Result:
         rubric, now = rubric_named(options["rubric"]), timezone.now()
-        queue = draw_queue(rubric, size=options["size"], seed=options["seed"], now=now)
+        queue = draw_queue(rubric, size=options["size"], seed=options["seed"], now=now, until=options["until"])
         items = list(queue.items.order_by("position", "pk").values_list("item__external_id", "stratum"))
         progress = progress_of(queue)
         drawn_now = queue.drawn_at == now
@@ -34,8 +38,8 @@ class Command(EvalHubCommand):
             f"{progress.done:,} of {progress.total:,} labels are in. "
             + ("The queue is closed." if queue.closed_at else next_step),
         ]
-        if not drawn_now and (options["size"], options["seed"]) != (None, None):
-            lines.append("A week has one queue, so --size and --seed changed nothing.")
+        if not drawn_now and any(options[name] is not None for name in ("size", "seed", "until")):
+            lines.append("A week has one queue, so --size, --seed and --until changed nothing.")
         data = {
             "rubric": rubric.name,
             "week": queue.week,
