@@ -42,30 +42,32 @@ def measure(quick: bool) -> Iterator[Row]:
 
             for call in (guarded, bare):
                 _milliseconds(call, range(-calls // 3, 0))
-            ours, theirs = (_milliseconds(call, range(calls)) for call in (guarded, bare))
-    for level, most in ((50, None), (95, 1.05)):
-        guard, model = np.percentile(ours, level), np.percentile(theirs, level)
-        yield Row(
-            f"A guard call at p{level}, {CALLS_A_SECOND} a second",
-            f"{guard:.0f} ms",
-            f"the bare model call: {model:.0f} ms",
-            float(guard / model),
-            at_most=most,
-        )
+            alone = [[_timed(call, calls + number) for call in (guarded, bare)] for number in range(calls // 4)]
+            loaded = [_milliseconds(call, range(calls)) for call in (guarded, bare)]
+    for pace, (ours, theirs) in {"one at a time": np.transpose(alone), f"{CALLS_A_SECOND} a second": loaded}.items():
+        for level, most in ((50, None), (95, 1.05)):
+            guard, model = np.percentile(ours, level), np.percentile(theirs, level)
+            yield Row(
+                f"A guard call at p{level}, {pace}",
+                f"{guard:.0f} ms",
+                f"the bare model call: {model:.0f} ms",
+                float(guard / model),
+                at_most=most,
+            )
+
+
+def _timed(call: Callable[[int], None], number: int) -> float:
+    started = time.perf_counter()
+    call(number)
+    return (time.perf_counter() - started) * 1000
 
 
 def _milliseconds(call: Callable[[int], None], numbers: range) -> list[float]:
     """Calls start at random moments, whether or not earlier ones are back, as users' do."""
-
-    def timed(number: int) -> float:
-        started = time.perf_counter()
-        call(number)
-        return (time.perf_counter() - started) * 1000
-
     gaps = np.random.default_rng(0).exponential(1 / CALLS_A_SECOND, len(numbers))
     with ThreadPoolExecutor(64) as pool:
         running = []
         for number, gap in zip(numbers, gaps, strict=True):
             time.sleep(gap)
-            running.append(pool.submit(timed, number))
+            running.append(pool.submit(_timed, call, number))
         return [each.result() for each in running]

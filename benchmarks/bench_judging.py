@@ -19,7 +19,7 @@ WORKERS = (1, 2, 4)
 
 
 def measure(quick: bool) -> Iterator[Row]:
-    calls, each = (200, 100) if quick else (2000, 5000)
+    calls, each = (200, 100) if quick else (5000, 4000)
     with slow_model(MODEL_SECONDS) as url, stocked(0, judge_url=url, concurrency=IN_FLIGHT) as (installation, _):
         installation.up()
         _rate(installation, IN_FLIGHT)

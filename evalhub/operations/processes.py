@@ -16,6 +16,7 @@ from gunicorn.app.base import BaseApplication
 from rq import SimpleWorker, worker_registration
 
 from evalhub.core.chores import all_chores, fire_due
+from evalhub.core.heap import settle_heap
 from evalhub.embedded.supervisor import STOP_SECONDS
 from evalhub.operations.address import Address
 from evalhub.operations.database import disconnect
@@ -51,6 +52,7 @@ class WebServer(BaseApplication):
         application = get_wsgi_application()
         get_resolver().check()  # Imports every view now, so that the workers share them and no visitor waits.
         disconnect()  # A connection must not cross a fork.
+        settle_heap()
         return application
 
 
@@ -65,6 +67,7 @@ class Worker(SimpleWorker):
 def work(queues: Sequence[str]) -> None:
     all_chores()
     connection.close()
+    settle_heap()
     django_rq.get_worker(*queues, worker_class=f"{__name__}.Worker").work(logging_level="WARNING")
 
 

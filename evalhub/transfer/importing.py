@@ -53,13 +53,13 @@ def import_file(
     shaper = Shaper(kind, options)
     source = open_source(shaper, file, name)
     _check_columns(shaper, source.header)
-    return _load(shaper, source, BATCH_ROWS, on_batch)
+    return _load(shaper, source, batched(source.records, BATCH_ROWS, _chars), on_batch)
 
 
 def import_records(kind: Kind, records: Iterable[Any]) -> Report:
     """Records that are already in memory, numbered from 1."""
     rows = (as_row(number, record) for number, record in enumerate(records, 1))
-    return _load(Shaper(kind), Source(rows, "record"), MAX_BATCH_RECORDS, None)
+    return _load(Shaper(kind), Source(rows, "record"), batched(rows, MAX_BATCH_RECORDS), None)
 
 
 def open_source(shaper: Shaper, file: IO[bytes], name: str) -> Source:
@@ -103,12 +103,12 @@ def _listed(names: Sequence[str]) -> str:
     return ", ".join(map(shown, names[:20])) + (", ..." if len(names) > 20 else "")
 
 
-def _load(shaper: Shaper, source: Source, batch_rows: int, on_batch: OnBatch | None) -> Report:
+def _load(shaper: Shaper, source: Source, batches: Iterable[list[Row | Rejection]], on_batch: OnBatch | None) -> Report:
     report = Report(source.unit)
     decimals = DecimalMarks(shaper.kind, source)
     shaper.kind.start()
     try:
-        for batch in batched(source.records, batch_rows, _chars):
+        for batch in batches:
             shaped = [shaper.shape(record) for record in batch]
             rows = [row for group in shaped for row in group if isinstance(row, Row)]
             rejections = [row for group in shaped for row in group if isinstance(row, Rejection)]

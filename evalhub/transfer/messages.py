@@ -16,15 +16,20 @@ _PAYLOAD_KEYS = ("messages", "query", "question", "prompt", "input", "answer", "
 
 
 def _first(holder: dict[str, Any], keys: tuple[str, ...]) -> Any:
-    return next((holder[key] for key in keys if holder.get(key) is not None), None)
+    for key in keys:
+        if (value := holder.get(key)) is not None:
+            return value
+    return None
 
 
 def content_of(value: Any, depth: int = 0) -> str:
     """The words of a message or of its parts, without images, tool calls and hidden reasoning."""
+    if type(value) is str:
+        return text(value)
     if depth > MAX_NESTING:
         raise CellError(f"nested more than {MAX_NESTING} levels deep")
     if isinstance(value, list):
-        return text("\n".join(filter(None, (content_of(part, depth + 1) for part in value))))
+        return text("\n".join(filter(None, [content_of(part, depth + 1) for part in value])))
     if not isinstance(value, dict):
         return text(value)
     if value.get("type") in ("reasoning", "thinking", "blob", "tool_result") or value.get("thought"):

@@ -2,6 +2,7 @@
 
 import logging
 import threading
+import time
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from itertools import zip_longest
@@ -17,6 +18,8 @@ from judges.runs.results import Graded, store
 logger = logging.getLogger(__name__)
 
 TRIES = 2
+# Python runs one thread at a time, so the work that no caller waits for starts this many seconds after that which does.
+HEAD_START = 0.02
 
 # Half of a web process's threads, so that the other half is always there for people. A call that outlives its
 # deadline keeps its slot, so a judge that hangs soon gets no more calls, and callers no more waiting.
@@ -67,6 +70,7 @@ def _finish(calls: Calls, judgments: Sequence[Judgment]) -> None:
 
 def _finish_in_background(calls: Calls, judgments: Sequence[Judgment]) -> None:
     try:
+        time.sleep(HEAD_START)
         _finish(calls, judgments)
     except Exception:
         logger.exception("A guard call could not be stored, so a worker will judge its answer")

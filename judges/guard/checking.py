@@ -90,6 +90,9 @@ def _judge(record: Record, item: Item, first: Check | None, policy: GuardPolicy,
     until_scored = Outcome.DEADLINE if running else Outcome.BUSY if graders else Outcome.JUDGE_FAILED
     judgments: list[Judgment] = []
     try:
+        if running:
+            release_connection()
+            wait(running.values(), timeout=min(calls.HEAD_START, policy.deadline / 2))
         with transaction.atomic():
             # A second attempt exists because the first was poor, so it is kept out of the metrics and of every sample.
             is_new = bool(store([record], ["flags"] if first else ITEM_CONSUMERS).new)

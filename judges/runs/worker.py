@@ -23,6 +23,7 @@ logger = logging.getLogger(__name__)
 
 MAX_IN_FLIGHT = 256
 RENEW_SECONDS = 4
+STORE_SECONDS = 0.25  # Scores are stored in lots, and after their slots are filled again, which keeps a judge busy.
 OUTAGE_STREAK = 10
 DATABASE_PATIENCE_SECONDS = 120
 
@@ -35,25 +36,33 @@ class Run:
         self.in_flight: dict[Future[Graded], int] = {}
         self.graders: dict[tuple[int, int], Grader] = {}
         self.failure_streaks: Counter[int] = Counter()
-        self.renewed_at = time.monotonic()
+        self.answered: list[Graded] = []
+        self.renewed_at = self.stored_at = time.monotonic()
 
     def turn(self) -> bool:
-        """Store what has come back, and send more. False once there is nothing to wait for."""
-        if finished := [future for future in self.in_flight if future.done()]:
-            results = [future.result() for future in finished]
-            store(results)
-            for future in finished:
-                del self.in_flight[future]
-            self._ease_off_in_outages(results)
+        """Send more, and store what has come back. False once there is nothing to wait for."""
+        for future in [future for future in self.in_flight if future.done()]:
+            self.answered.append(future.result())
+            del self.in_flight[future]
+        if any(result.attempt.score is None for result in self.answered):
+            self._store()  # It may pause the judge, or be due again at once.
         if time.monotonic() - self.renewed_at > RENEW_SECONDS:
             leases.renew(self.lease, list(self.in_flight.values()))
             self.renewed_at = time.monotonic()
             self.graders.clear()  # so that a changed key, price or URL takes effect
-        for judgment in leases.claim(self.lease, MAX_IN_FLIGHT - len(self.in_flight)):
+        answered = [result.judgment.pk for result in self.answered]
+        for judgment in leases.claim(self.lease, MAX_IN_FLIGHT - len(self.in_flight), answered):
             self.in_flight[self.pool.submit(_grade, judgment, self._grader(judgment))] = judgment.pk
+        if answered and (not self.in_flight or time.monotonic() - self.stored_at > STORE_SECONDS):
+            self._store()
         release_connection()
-        wait(self.in_flight, timeout=0.25, return_when=FIRST_COMPLETED)
-        return bool(self.in_flight)
+        wait(self.in_flight, timeout=STORE_SECONDS, return_when=FIRST_COMPLETED)
+        return bool(self.in_flight or answered)
+
+    def _store(self) -> None:
+        store(self.answered)
+        results, self.answered, self.stored_at = self.answered, [], time.monotonic()
+        self._ease_off_in_outages(results)
 
     def _grader(self, judgment: Judgment) -> Grader:
         key = (judgment.version_id, judgment.judge_id)
@@ -87,7 +96,7 @@ def judge_pending(between_turns: Callable[[], object] = lambda: None) -> None:
                 healthy_at = time.monotonic()
             except (OperationalError, InterfaceError) as error:
                 # The replies in hand are paid for, so wait out a deadlock or a restart of the database.
-                if not run.in_flight or time.monotonic() - healthy_at > DATABASE_PATIENCE_SECONDS:
+                if not (run.in_flight or run.answered) or time.monotonic() - healthy_at > DATABASE_PATIENCE_SECONDS:
                     raise
                 logger.warning("The database failed while judging; trying again: %s", error)
                 connection.close()

@@ -28,6 +28,7 @@ _FLAT_MESSAGE = re.compile(
     r"(llm\.input_messages|gen_ai\.prompt|llm\.output_messages|gen_ai\.completion)\.(\d{1,6})\.(?:message\.)?"
     r"(?:(role)|(content|contents\.\d+\.message_content\.text)|(tool_calls|function_call).*)"
 )
+_FLAT_STARTS = ("llm.input", "llm.output", "gen_ai.prompt", "gen_ai.completion")
 _FLAT_DOCUMENT = re.compile(r"retrieval\.documents\.(\d{1,6})\.document\.content")
 _HIDDEN = "__REDACTED__"
 _SAFETY_STOPS = re.compile("content_filter|safety|refusal|prohibited_content", re.IGNORECASE)
@@ -91,7 +92,8 @@ def answer_in(span: Span, inherited: dict[str, Any]) -> dict[str, Any] | None:
         "reference": attributes.get("evalhub.reference"),
         "metadata": metadata,
     }
-    return record | inherited | names_in(span)
+    known = {name: value for name, value in record.items() if value is not None}  # Less to validate.
+    return known | inherited | names_in(span)
 
 
 def passages_in(span: Span) -> list[str]:
@@ -103,7 +105,10 @@ def passages_in(span: Span) -> list[str]:
 
 
 def _first(attributes: dict[str, Any], *names: str) -> Any:
-    return next((attributes[name] for name in names if attributes.get(name) not in (None, "", _HIDDEN)), None)
+    for name in names:
+        if name in attributes and attributes[name] not in (None, "", _HIDDEN):
+            return attributes[name]
+    return None
 
 
 def _flat_messages(attributes: dict[str, Any]) -> tuple[list[dict[str, Any]], list[dict[str, Any]], bool]:
@@ -114,7 +119,7 @@ def _flat_messages(attributes: dict[str, Any]) -> tuple[list[dict[str, Any]], li
     )
     calls_tool = False
     for key, value in attributes.items():
-        if found := _FLAT_MESSAGE.fullmatch(key):
+        if key.startswith(_FLAT_STARTS) and (found := _FLAT_MESSAGE.fullmatch(key)):
             is_output = found[1] in ("llm.output_messages", "gen_ai.completion")
             message = sides[is_output][int(found[2])]
             if found[3]:

@@ -37,6 +37,10 @@ MAX_ANSWERS_WITH_PASSAGES = 50
 
 _VALID_IDS = re.compile("(?!0{32})[0-9a-f]{32} (?!0{16})[0-9a-f]{16}")
 _LOCK_CLASS, _LOCKS = 4318, 32
+_SEEN_BEFORE = f"""
+    SELECT DISTINCT trace FROM {TraceStep._meta.db_table}
+    WHERE trace = ANY (ARRAY(SELECT json_array_elements_text(%s::json)))
+"""
 _ADD_STEPS = f"""
     INSERT INTO {TraceStep._meta.db_table} (trace, span, role, ended_ns, passages, failed, item_pk, waiting)
     SELECT trace, span, role, ended_ns, coalesce(passages, '[]'), failed, item_pk, coalesce(waiting, false)
@@ -109,10 +113,12 @@ def save(batch: Batch) -> None:
     redaction = Redaction.load()
     others = [step | {"passages": redaction.value(step["passages"])} for step in batch.others]
     with connection.cursor() as cursor:
+        cursor.execute(_SEEN_BEFORE, [to_json(traces).decode()])
+        seen_before = {trace for (trace,) in cursor.fetchall()}
         cursor.execute(_ADD_STEPS, [to_json(answers + others).decode()])
-    _join(joinable | {str(step["trace"]) for step in answers})
+    _join(joinable | (seen_before & {step["trace"] for step in answers}))
     arrivals.announce([step["item_pk"] for step in answers if not step["waiting"]])
-    _release(TraceStep.objects.filter(trace__in=batch.ended))
+    _release(TraceStep.objects.filter(trace__in=batch.ended & seen_before))
 
 
 def _lock(traces: Collection[str]) -> None:
