@@ -32,6 +32,7 @@ POSTGRES_SETTINGS = {
     "max_wal_size": "2GB",
     "random_page_cost": "1.1",
     "jit": "off",
+    "default_toast_compression": "lz4",
     "timezone": "UTC",
     # A failed statement, and an error's detail, would copy customers' text to a log that erasure can't reach.
     "log_min_error_statement": "panic",
