@@ -20,6 +20,7 @@ from benchmarks.peers import label_studio
 from benchmarks.peers.network import in_own_network
 from benchmarks.rows import Row
 from benchmarks.visitor import client_of
+from tests.browser import launch_chromium
 from tests.installation import Installation
 
 QUEUE = 500
@@ -85,7 +86,7 @@ def _measure(answers: int, tasks: int, labels: int) -> Iterator[Row]:
 
 
 def _browser_rows(ours: Screen, theirs: Screen, labels: int) -> Iterator[Row]:
-    with sync_playwright() as playwright, playwright.chromium.launch() as browser:
+    with sync_playwright() as playwright, launch_chromium(playwright) as browser:
         our_sizes, our_laps = _label_in(browser, ours, labels)
         their_sizes, their_laps = _label_in(browser, theirs, labels)
     for percentile in (50, 95):

@@ -1,7 +1,6 @@
 """Fixtures for every test. docs/development.md describes them."""
 
 import os
-import shutil
 from pathlib import Path
 
 import pytest
@@ -14,14 +13,9 @@ from redis import Redis
 from evalhub.embedded.daemons import Postgres
 from evalhub.embedded.home import create, home, redis_url
 from evalhub.embedded.servers import Servers
+from tests.browser import EXECUTABLE, launch_chromium
 from tests.fakes import FakeModel, FakeServer
 from tests.installation import Installation
-
-CHROMIUM_NAMES = ("chromium", "chromium-browser", "google-chrome")
-CHROMIUM_FLAGS = [
-    *("--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"),
-    *("--disable-component-update", "--disable-sync"),
-]
 
 
 def pytest_addoption(parser):
@@ -87,13 +81,12 @@ def browser(monkeypatch):
     """Chromium, for one test: while Playwright lives, `asyncio.run` fails in this thread."""
     from playwright.sync_api import sync_playwright
 
-    executable = next(filter(None, map(shutil.which, CHROMIUM_NAMES)), None)
-    if not executable:
+    if not EXECUTABLE:
         stop = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
         stop("Browser tests need chromium on PATH.")
     monkeypatch.setenv("DJANGO_ALLOW_ASYNC_UNSAFE", "true")
     with sync_playwright() as playwright:
-        chromium = playwright.chromium.launch(executable_path=executable, args=CHROMIUM_FLAGS)
+        chromium = launch_chromium(playwright)
         yield chromium
         chromium.close()
         connections.close_all()  # Django opens separate connections under Playwright's event loop.

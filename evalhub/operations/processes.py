@@ -1,6 +1,7 @@
 """The three kinds of process that an installation runs: web, worker and scheduler."""
 
 import logging
+import os
 import signal
 import threading
 from collections.abc import Callable, Sequence
@@ -65,6 +66,7 @@ class Worker(SimpleWorker):
 
 
 def work(queues: Sequence[str]) -> None:
+    os.nice(5)  # On a shared machine, people and senders who are waiting on the web server go first.
     all_chores()
     connection.close()
     settle_heap()

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from django.db import connection, transaction
+from django.db import IntegrityError, connection, transaction
 from django.utils import timezone
+from psycopg.errors import UniqueViolation
 from psycopg.types.json import Jsonb
 from pydantic_core import to_json
 
@@ -39,21 +40,11 @@ _COLUMNS = {
     "safety_triggered": "bool",
     "metadata": "jsonb",
 }
-_NAMES = ", ".join(_COLUMNS)
 _TABLE = Item._meta.db_table
-_PREPARE = f"""
-    CREATE TEMPORARY TABLE IF NOT EXISTS incoming_item
-        (place int4, {", ".join(f"{name} {column_type}" for name, column_type in _COLUMNS.items())})
-        ON COMMIT DELETE ROWS;
-    DELETE FROM incoming_item
-"""
-# Rows go in sorted by id, so that overlapping batches can't deadlock, but are numbered in the order they were sent.
-_INSERT = f"""
-    INSERT INTO {_TABLE} (id, {_NAMES})
-    SELECT (SELECT array_agg(nextval('{_TABLE}_id_seq')) FROM generate_series(1, %s))[place], {_NAMES}
-    FROM incoming_item
-    ON CONFLICT (external_id) DO NOTHING
-    RETURNING external_id, id
+_COPY = f"COPY {_TABLE} (id, {', '.join(_COLUMNS)}) FROM STDIN (FORMAT binary)"
+_NUMBER_THE_NEW = f"""
+    SELECT sent, nextval('{_TABLE}_id_seq') FROM json_array_elements_text(%s::json) AS sent
+    WHERE (SELECT 1 FROM {_TABLE} WHERE external_id = sent) IS NULL
 """
 
 
@@ -70,27 +61,33 @@ def store(records: Sequence[Record], consumers: Sequence[str] = arrivals.ITEM_CO
     ids = [record.id or record.content_id() for record in records]
     if not ids:
         return Stored([], {})
-    first: dict[str, tuple[int, Record]] = {}
-    for item_id, record in zip(ids, records, strict=True):
-        first.setdefault(item_id, (len(first) + 1, record))
+    first = dict(zip(reversed(ids), reversed(records), strict=True))
     redaction, now = Redaction.load(), timezone.now()
-    rows = [_row(place, item_id, redaction.record(record), now) for item_id, (place, record) in sorted(first.items())]
-    with transaction.atomic(savepoint=False), connection.cursor() as cursor:
-        cursor.execute(_PREPARE)
-        with connection.wrap_database_errors, cursor.copy("COPY incoming_item FROM STDIN (FORMAT binary)") as copy:
-            copy.set_types(["int4", *_COLUMNS.values()])
-            for row in rows:
-                copy.write_row(row)
-        cursor.execute(_INSERT, [len(rows)])
-        new = dict(cursor.fetchall())
-        arrivals.announce(sorted(new.values()), consumers)
-    return Stored(ids, new)
+    while True:
+        try:
+            with transaction.atomic(), connection.cursor() as cursor:
+                cursor.execute(_NUMBER_THE_NEW, [to_json(list(dict.fromkeys(ids))).decode()])
+                new = dict(cursor.fetchall())
+                with connection.wrap_database_errors, cursor.copy(_COPY) as copy:
+                    copy.set_types(["int8", *_COLUMNS.values()])
+                    for item_id in sorted(new):  # In one order, so that overlapping batches can't deadlock.
+                        copy.write_row(_row(new[item_id], item_id, redaction.record(first[item_id]), now))
+                arrivals.announce(sorted(new.values()), consumers)
+            return Stored(ids, new)
+        except IntegrityError as error:
+            # Another request has just stored some of these, and the next try leaves them out.
+            if not (isinstance(cause := error.__cause__, UniqueViolation) and _is_about_ids(cause)):
+                raise
 
 
-def _row(place: int, item_id: str, record: Record, now: datetime) -> tuple[Any, ...]:
+def _is_about_ids(violation: UniqueViolation) -> bool:
+    return "external_id" in (violation.diag.constraint_name or "")
+
+
+def _row(pk: int, item_id: str, record: Record, now: datetime) -> tuple[Any, ...]:
     fields = record.__dict__
     return (
-        place,
+        pk,
         item_id,
         record.timestamp or now,
         record.tenant or DEFAULT_TENANT,
