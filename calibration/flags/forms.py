@@ -17,7 +17,8 @@ class FilterForm(forms.Form):
     confirmed = forms.BooleanField(label="Judge and user agree", required=False)
 
     def __init__(self, *args: Any, categories: Sequence[str], **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs | {"label_suffix": ""})
+        super().__init__(*args, **kwargs)
+        self.label_suffix = ""
         self.fields["category"].widget = forms.Select(choices=[("", "Any"), *((name, name) for name in categories)])
 
     def flags(self, tenants: Sequence[str]) -> QuerySet[Flag]:

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import datetime
-from typing import Any
+from typing import Any, ClassVar
 
 from django.db.models import F
 
@@ -33,7 +33,7 @@ class Labels(Kind):
         "labelled_at": datetime,
         "rubric": str,
     }
-    required: tuple[str, ...] = ("id", "annotator")
+    required: ClassVar[tuple[str, ...]] = ("id", "annotator")
     aliases = {"label": "score", "rater": "annotator"}
     needs_rubric = True
 

@@ -52,7 +52,7 @@ def _erase_from_rubric_texts(items: Sequence[Item]) -> set[str]:
     )
     texts = {text.strip() for item in items for text in subject_of(item).texts()}
     quotations = [text for text in texts if len(text) >= SHORTEST_QUOTATION and text in written]
-    changed = set()
+    changed: set[str] = set()
     for quotation in sorted(quotations, key=len, reverse=True):
         erased = Replace("text", Value(quotation), Value(ERASED))
         versions = RubricVersion.objects.filter(text__contains=quotation)

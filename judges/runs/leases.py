@@ -3,6 +3,7 @@
 import random
 from collections.abc import Sequence
 from datetime import datetime, timedelta
+from typing import Any
 from uuid import UUID
 
 from django.db import connection, transaction
@@ -65,7 +66,7 @@ def _next_in_line(judge: Judge, room: int, now: datetime, answered: Sequence[int
         room = min(room, max(1, judge.requests_per_minute // 60))
     slots = 1 if judge.pause_reason else judge.concurrency
     with connection.cursor() as cursor:
-        limits = {"room": room, "slots": slots, "answered": list(answered)}
+        limits: dict[str, Any] = {"room": room, "slots": slots, "answered": list(answered)}
         cursor.execute(_NEXT_IN_LINE, {"judge": judge.pk, "now": now, **limits})
         methods = dict(cursor.fetchall())
     taken = leaders_among(judge, list(methods)) if METHODS.keys() & methods.values() else list(methods)

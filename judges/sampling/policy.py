@@ -34,10 +34,6 @@ class SamplingPolicy(PolicySection):
             raise ValueError(f"tenant {twice!r} is in two risk tiers")
         return self
 
-    @property
-    def has_budget(self) -> bool:
-        return self.daily_calls is not None or self.daily_dollars is not None
-
     def tier(self, tenant: str) -> str:
         return next((tier for tier in TIERS if tenant in getattr(self, f"{tier}_risk_tenants")), "")
 
