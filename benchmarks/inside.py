@@ -9,6 +9,7 @@ from typing import Any
 
 import django
 
+from evalhub.core.heap import collect_less_often
 from evalhub.embedded.servers import python_module
 from tests.installation import Installation
 
@@ -21,6 +22,7 @@ def inside(installation: Installation, function: str, **arguments: Any) -> Any:
 
 def _main(function: str, arguments: str) -> None:
     os.environ["DJANGO_SETTINGS_MODULE"] = "evalhub.settings"
+    collect_less_often()  # As the command does.
     django.setup()
     from evalhub.operations.database import disconnect
     from evalhub.operations.upgrade import migrate_if_needed

@@ -17,6 +17,7 @@ from django.core.exceptions import ImproperlyConfigured
 from django.core.management import BaseCommand, CommandError, get_commands, load_command_class
 from django.db import OperationalError
 
+from evalhub.core.heap import collect_less_often
 from evalhub.embedded import ServerError
 from evalhub.embedded.home import home
 from evalhub.embedded.servers import Servers, embedded_names
@@ -34,6 +35,7 @@ WITHOUT_MIGRATIONS = {"dbshell", "migrate", "showmigrations", "sqlmigrate"}
 
 
 def main() -> None:
+    collect_less_often()
     arguments = sys.argv[1:]
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "evalhub.settings")
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))

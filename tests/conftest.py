@@ -10,6 +10,7 @@ from django.db import connection, connections
 from django.test import Client
 from redis import Redis
 
+from evalhub.core.heap import collect_less_often, freeze_heap
 from evalhub.embedded.daemons import Postgres
 from evalhub.embedded.home import create, home, redis_url
 from evalhub.embedded.servers import Servers
@@ -21,6 +22,17 @@ from tests.installation import Installation
 def pytest_addoption(parser):
     parser.addoption("--fault-rounds", type=int, default=1, help="how many times the fault test deals each fault")
     parser.addoption("--fault-seed", type=int, default=0, help="seeds the order and timing of the faults")
+
+
+def pytest_configure():
+    collect_less_often()
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(items):
+    """Whole installations take minutes, so they go first, and no process is left to finish one alone."""
+    items.sort(key=lambda item: "installation" not in item.fixturenames or "django_db_setup" in item.fixturenames)
+    freeze_heap()
 
 
 @pytest.fixture(scope="session")

@@ -13,6 +13,7 @@ from django_htmx.http import HttpResponseClientRefresh
 from calibration.loop import cycles, rescoring
 from calibration.loop.judging import judgments_of
 from calibration.models import Cycle, Rescoring
+from calibration.queues.closing import is_over
 from calibration.queues.selectors import open_queues
 from evalhub.core.access import SignedInRequest, allow
 from evalhub.core.charts import Series, bar_chart
@@ -41,13 +42,17 @@ def cycle_list(request: SignedInRequest) -> HttpResponse:
     )
     # Those that follow a rollback or a version activated by hand. A cycle's own is on its page.
     others = Rescoring.objects.filter(version__rubric=rubric, cycle=None).select_related("version", "replaces")[:5]
+    open_queue = open_queues().filter(rubric=rubric).first()
+    working = any(_is_working(cycle) for cycle in listed) or any(each.state == each.State.RUNNING for each in others)
+    starting = not working and open_queue is not None and is_over(open_queue)
     context = {
         "rubric": rubric,
         "rubrics": Rubric.objects.all(),
         "cycles": [(cycle, TONES.get(cycle.outcome, "info")) for cycle in listed],
         "rescorings": [_rescoring_facts(each) for each in others],
-        "open_queue": open_queues().filter(rubric=rubric).first(),
-        "busy": any(_is_working(cycle) for cycle in listed) or any(each.state == each.State.RUNNING for each in others),
+        "open_queue": open_queue,
+        "starting": starting,
+        "busy": working or starting,
     }
     return _follow(request, "loop/cycles.html", context)
 

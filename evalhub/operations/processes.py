@@ -17,7 +17,7 @@ from gunicorn.app.base import BaseApplication
 from rq import SimpleWorker, worker_registration
 
 from evalhub.core.chores import all_chores, fire_due
-from evalhub.core.heap import settle_heap
+from evalhub.core.heap import freeze_heap
 from evalhub.embedded.supervisor import STOP_SECONDS
 from evalhub.operations.address import Address
 from evalhub.operations.database import disconnect
@@ -53,7 +53,7 @@ class WebServer(BaseApplication):
         application = get_wsgi_application()
         get_resolver().check()  # Imports every view now, so that the workers share them and no visitor waits.
         disconnect()  # A connection must not cross a fork.
-        settle_heap()
+        freeze_heap()
         return application
 
 
@@ -69,7 +69,7 @@ def work(queues: Sequence[str]) -> None:
     os.nice(5)  # On a shared machine, people and senders who are waiting on the web server go first.
     all_chores()
     connection.close()
-    settle_heap()
+    freeze_heap()
     django_rq.get_worker(*queues, worker_class=f"{__name__}.Worker").work(logging_level="WARNING")
 
 

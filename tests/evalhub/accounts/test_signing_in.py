@@ -1,16 +1,15 @@
-import io
 import re
 from datetime import timedelta
 
 import pytest
 from axes.models import AccessAttempt
-from django.core.management import call_command
 from django.db.models import F
 from django.test import Client
 from django.urls import reverse
 
 from evalhub.accounts.invitations import invite
 from evalhub.accounts.models import AuditEntry, Invitation
+from tests.commands import run_json
 from tests.factories import make_user
 
 pytestmark = pytest.mark.django_db
@@ -59,8 +58,8 @@ def test_a_mistyped_password_is_not_stored(person):
 def test_a_reset_link_from_the_shell_works_once_and_lifts_the_lock(person):
     for _ in range(5):
         sign_in(person, "wrong")
-    call_command("reset_password", person.username, stdout=(output := io.StringIO()))
-    assert set_password(output.getvalue().strip())
+    link = run_json("reset_password", person.username)["link"]
+    assert set_password(link)
     assert not set_password(output.getvalue().strip())
     assert sign_in(person, NEW) == 302
 
