@@ -60,7 +60,7 @@ def test_a_reset_link_from_the_shell_works_once_and_lifts_the_lock(person):
         sign_in(person, "wrong")
     link = run_json("reset_password", person.username)["link"]
     assert set_password(link)
-    assert not set_password(output.getvalue().strip())
+    assert not set_password(link)
     assert sign_in(person, NEW) == 302
 
 
