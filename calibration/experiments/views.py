@@ -31,8 +31,8 @@ def experiments(request: SignedInRequest) -> HttpResponse:
         return render(request, "experiments/experiments.html")
     asked = {"days": DEFAULT_DAYS} | request.GET.dict() if "baseline" in request.GET else None
     newest = of_tenants(Item.objects.order_by("-timestamp"), request.user.tenants).values_list("model", flat=True)
-    latest_first = [model for model in dict.fromkeys(newest[:5000]) if model]
-    offered = dict(zip(("candidate", "baseline"), latest_first, strict=False)) if len(latest_first) > 1 else {}
+    by_first_answer = [model for model in dict.fromkeys(list(newest[:5000])[::-1]) if model]
+    offered = dict(zip(("baseline", "candidate"), by_first_answer[-2:], strict=True)) if by_first_answer[1:] else {}
     form = CompareForm(asked, initial=offered, label_suffix="")
     if not (rubric.length_coefficient and rubric.scale.ordered):
         del form.fields["normalized"]
@@ -40,7 +40,7 @@ def experiments(request: SignedInRequest) -> HttpResponse:
         "rubric": rubric,
         "rubrics": Rubric.objects.all(),
         "form": form,
-        "models": sorted({*Scope(rubric.active, 0, request.user.tenants).models(), *latest_first} - {""}),
+        "models": sorted({*Scope(rubric.active, 0, request.user.tenants).models(), *by_first_answer} - {""}),
         "pair_form": PairForm(label_suffix=""),
     }
     if form.is_valid():
