@@ -8,14 +8,15 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from calibration.models import Label, Queue, Stratum
+from calibration.models import Label, Queue
+from calibration.queues.strata import SAMPLED
 from calibration.split import is_held_out
+from evalhub.stats import Agreement, agreement
 from evalhub.stats.estimate import Flags, Floats
 from evalhub.stats.raters import consensus
 from judges.models import Judge, Rubric, RubricVersion, Status, Verdict
 from judges.runs.panel import judge_scores
 
-SAMPLED_STRATA = (Stratum.DISPUTED, Stratum.LOW, Stratum.AUDIT)
 MINIMUM_PER_STRATUM = 10
 _ARRAYS = {"item_ids": np.int64, "held_out": bool, "human": float, "weights": float, "strata": str}
 
@@ -68,6 +69,25 @@ class LabelledSet:
             for name, kind in _ARRAYS.items()
         }
         return cls(**columns, weighted=True)
+
+    def as_json(self) -> dict[str, Any]:
+        return {name: getattr(self, name).tolist() for name in _ARRAYS} | {"weighted": self.weighted}
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> Self:
+        arrays: dict[str, Any] = {name: np.array(stored[name], dtype=kind) for name, kind in _ARRAYS.items()}
+        return cls(**arrays, weighted=stored["weighted"])
+
+    def agreement_with(self, scores: Floats, rubric: Rubric) -> Agreement:
+        return agreement(
+            self.human,
+            scores,
+            scale=rubric.scale_name,
+            weights=self.weights if self.weighted else None,
+            strata=self.strata,
+            quadratic=rubric.quadratic,
+            threshold=rubric.threshold,
+        )
 
     def unseen_by(self, *versions: RubricVersion) -> Self:
         """Without the items that any of these versions, or an ancestor, was trained on."""
@@ -129,7 +149,7 @@ def labelled_set(rubric: Rubric, *, queue: Queue | None = None, tenants: Sequenc
 def _answers(rubric: Rubric, queue: Queue | None) -> dict[int, _Answers]:
     labels = Label.objects.filter(rubric=rubric, replaced_at=None, kind__in=[Label.Kind.BLIND, Label.Kind.ADJUDICATION])
     if queue:
-        labels = labels.filter(item__in=queue.items.filter(stratum__in=SAMPLED_STRATA).values("item_id"))
+        labels = labels.filter(item__in=queue.items.filter(stratum__in=SAMPLED).values("item_id"))
     answers: dict[int, _Answers] = defaultdict(_Answers)
     columns = ("item_id", "item__external_id", "item__tenant", "annotator__name", "kind", "value")
     for item_id, external_id, tenant, annotator, kind, value in labels.order_by("id").values_list(*columns):
@@ -146,7 +166,7 @@ def _places(
     queue: Queue, *, labelled: set[int], answered: set[int]
 ) -> tuple[dict[int, tuple[str, float]], tuple[StratumProgress, ...]]:
     """Each item's stratum and weight: 1 / (its probability of being judged × the share of its stratum labelled)."""
-    rows = list(queue.items.filter(stratum__in=SAMPLED_STRATA).values_list("item_id", "stratum", "judged_weight"))
+    rows = list(queue.items.filter(stratum__in=SAMPLED).values_list("item_id", "stratum", "judged_weight"))
     drawn = Counter(stratum for _, stratum, _ in rows)
     done = Counter(stratum for item, stratum, _ in rows if item in labelled)
     waiting = Counter(stratum for item, stratum, _ in rows if item not in answered)
@@ -156,7 +176,7 @@ def _places(
     }
     progress = tuple(
         StratumProgress(name.value, queue.populations[name], drawn[name], done[name], waiting[name])
-        for name in SAMPLED_STRATA
+        for name in SAMPLED
         if drawn[name]
     )
     return places, progress

@@ -12,13 +12,15 @@ from calibration.agreement.labelled import MINIMUM_PER_STRATUM, LabelledSet, lab
 from calibration.agreement.orders import Orders, orders_of
 from calibration.agreement.people import Ceiling, human_ceiling
 from calibration.models import Queue, QueueItem
+from calibration.queues.selectors import latest_queue
 from evalhub.core.errors import UserError
 from evalhub.stats.estimate import Estimate, Floats
 from evalhub.stats.gate import kappa_of
-from evalhub.stats.judge_agreement import Agreement, State, agreement
+from evalhub.stats.judge_agreement import Agreement, State
 from judges.models import Judge, Rubric, RubricVersion
 
 LATEST: Final = "latest"
+TONES = {"healthy": "good", "watch": "warn", "dropped": "bad", "undefined": "warn", "too_few": "info"}
 FIGURES = ("exact", "within_one", "same_side", "kappa", "kappa_quadratic", "spearman")
 
 
@@ -42,6 +44,14 @@ class Report:
     @property
     def reason(self) -> str:
         return self.figures.reason
+
+    @property
+    def tone(self) -> str:
+        return TONES[self.state]
+
+    @property
+    def has_kappa(self) -> bool:
+        return self.state not in ("too_few", "undefined")
 
     @property
     def n(self) -> int:
@@ -100,10 +110,6 @@ class Report:
         }
 
 
-def latest_queue(rubric: Rubric) -> Queue | None:
-    return rubric.queues.order_by("-week").first()
-
-
 def measure(
     rubric: Rubric,
     *,
@@ -125,15 +131,7 @@ def measure(
     everything = labelled_set(rubric, queue=chosen, tenants=tenants) if labelled is None else labelled
     unseen = everything.unseen_by(version)
     scores = unseen.scores(version, judge)
-    figures = agreement(
-        unseen.human,
-        scores,
-        scale=rubric.scale_name,
-        weights=unseen.weights if unseen.weighted else None,
-        strata=unseen.strata,
-        quadratic=rubric.quadratic,
-        threshold=rubric.threshold,
-    )
+    figures = unseen.agreement_with(scores, rubric)
     thin = [stratum for stratum in unseen.progress if stratum.is_thin]
     if thin and figures.state != "too_few":
         reason = (

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from datetime import date, timedelta
 
-from calibration.agreement.report import Report, latest_queue, measure
+from calibration.agreement.report import Report, measure
 from calibration.models import Queue
+from calibration.queues.selectors import latest_queue
 from evalhub.core.errors import UserError
 from judges.models import Rubric
 from judges.rubrics.selectors import judge_named, version_named

@@ -18,4 +18,4 @@ def weekly_reports(
         labelled = labelled_set(rubric, queue=queue, tenants=tenants)
         for shown in [version] if judge or queue.version == version else [queue.version, version]:
             reports.append(measure(rubric, queue=queue, version=shown, judge=judge, tenants=tenants, labelled=labelled))
-    return [report for report in reports if report.state not in ("too_few", "undefined")]
+    return [report for report in reports if report.has_kappa]

@@ -1,7 +1,6 @@
 from itertools import groupby
 from typing import Any
 
-from django.core.paginator import Paginator
 from django.http import Http404, HttpResponse
 from django.shortcuts import render
 from django.urls import reverse
@@ -17,10 +16,10 @@ from calibration.agreement.trend import weekly_reports
 from evalhub.core.access import SignedInRequest, allow
 from evalhub.core.charts import Chart, Series, line_chart
 from evalhub.core.errors import UserError
+from evalhub.core.paging import numbered_page
 from judges.models import Rubric
 from judges.rubrics.selectors import chosen_rubric
 
-TONES = {"healthy": "good", "watch": "warn", "dropped": "bad", "undefined": "warn", "too_few": "info"}
 ROWS_PER_PAGE = 25
 WORST_SHOWN = 5
 
@@ -38,7 +37,7 @@ def agreement(request: SignedInRequest) -> HttpResponse:
         "queues": rubric.queues.order_by("-week")[:52],
         "versions": rubric.versions.order_by("-id"),
         "judges": report.version.judges.all(),
-        "tone": TONES[report.state],
+        "tone": report.tone,
         "figures": report.figures,
         "target": TARGET_AGREEMENT,
         "left_out": [(why, count, LEFT_OUT[why]) for why, count in report.left_out.items() if count],
@@ -58,9 +57,10 @@ def items(request: SignedInRequest) -> HttpResponse:
         raise Http404("There is no rubric.")
     report, filters = _chosen_report(request, rubric), request.GET.dict()
     try:
-        page = Paginator(matching_items(report, filters), ROWS_PER_PAGE).get_page(filters.get("after"))
+        matching = matching_items(report, filters)
     except UserError as error:
         raise Http404(str(error)) from error
+    page, next_cursor = numbered_page(matching, request, ROWS_PER_PAGE)
     names = {str(label): rubric.scale.show(label) for label in rubric.scale.labels}
     conditions = {
         "people said": names.get(filters.get("human", "")),
@@ -73,9 +73,9 @@ def items(request: SignedInRequest) -> HttpResponse:
         "tabs": SHOWN,
         "show": filters.get("show", "scored"),
         "conditions": [f"{name} {value}" for name, value in conditions.items() if value],
-        "count": page.paginator.count,
-        "rows": rows_for(report, list(page)),
-        "next_cursor": page.has_next() and page.next_page_number(),
+        "count": len(matching),
+        "rows": rows_for(report, page),
+        "next_cursor": next_cursor,
     }
     return render(request, "agreement/items.html", _about(report) | context)
 

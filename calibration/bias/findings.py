@@ -149,13 +149,9 @@ def difference(first: Estimate, second: Estimate) -> Estimate:
     return Estimate(gap, gap - margin, gap + margin)
 
 
-def within_unit(share: Estimate) -> Estimate:
-    return Estimate(*(None if end is None else min(max(end, 0.0), 1.0) for end in (share.value, share.low, share.high)))
-
-
 def conclude(judge: str, bias: str, scale: Scale, estimate: Estimate, n: int, *, why_not: str) -> Finding:
     ruler = ruler_for(bias, scale)
-    estimate = within_unit(estimate) if ruler.is_rate else estimate
+    estimate = estimate.within(0.0, 1.0) if ruler.is_rate else estimate
     if estimate.value is None or estimate.low is None or estimate.high is None:
         return Finding(judge, bias, "not_measured", why_not, n)
     size, least, most = (end - ruler.fair for end in (estimate.value, estimate.low, estimate.high))

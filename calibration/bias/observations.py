@@ -16,7 +16,6 @@ from calibration.bias.findings import (
     difference,
     mean_of,
     ruler_for,
-    within_unit,
 )
 from calibration.bias.models import Audit
 from calibration.bias.variants import Variant
@@ -93,7 +92,7 @@ class Evidence:
         finding = conclude(self.judge.name, bias, self.scale, estimate, len(observed), why_not=self._lacks(bias))
         if bias == "position" and finding.value is not None:
             same = {pk: Observation(ab, ba, float(ab == ba)) for pk, (ab, ba) in self._both_orders.items()}
-            consistency = within_unit(mean_of(same, step=1))
+            consistency = mean_of(same, step=1).within(0.0, 1.0)
             summary = f"{finding.summary} {consistency.value:.0%} of pairs keep their verdict when swapped."
             return replace(finding, consistency=consistency, summary=summary)
         return finding

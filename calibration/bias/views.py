@@ -17,11 +17,11 @@ from calibration.bias.planning import DEFAULT_SIZE, MAX_SIZE, MIN_SIZE, plan_aud
 from calibration.bias.report import headline, rows_of
 from evalhub.core.access import SignedInRequest, allow
 from evalhub.core.errors import UserError
+from evalhub.core.paging import numbered_page
 from evalhub.traffic.models import Item
 from judges.models import Rubric, RubricVersion, Status
 from judges.rubrics.selectors import chosen_rubric
 
-ROWS_PER_PAGE = 50
 _COLUMNS = {
     "position": ("Shown A, B", "Shown B, A"),
     "verbosity": ("As it was", "With filler"),
@@ -96,16 +96,15 @@ def evidence(request: SignedInRequest, audit_id: int, judge_id: int, bias: str) 
         raise Http404("No such bias.")
     found, fair = Evidence(audit, judge, request.user.tenants), ruler_for(bias, scale).fair
     observed = found.observations(bias)
-    after = request.GET.get("after", "")[:9]
-    start = int(after) if after.isdecimal() else 0
-    shown = sorted(observed, key=lambda pk: (-abs(observed[pk].value - fair), pk))[start : start + ROWS_PER_PAGE]
+    most_moved_first = sorted(observed, key=lambda pk: (-abs(observed[pk].value - fair), pk))
+    shown, next_cursor = numbered_page(most_moved_first, request)
     items = Item.objects.only("external_id", "query", "model").in_bulk(shown)
     context = {
         "audit": audit,
         "row": rows_of([asdict(found.finding(bias))], scale)[0],
         "columns": _COLUMNS[bias],
         "items": [(items[pk], scale.show(observed[pk].before), scale.show(observed[pk].after)) for pk in shown],
-        "next_cursor": start + ROWS_PER_PAGE if start + ROWS_PER_PAGE < len(observed) else None,
+        "next_cursor": next_cursor,
     }
     return render(request, "bias/evidence.html", context)
 

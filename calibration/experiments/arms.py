@@ -15,12 +15,14 @@ from evalhub.core.access import of_tenants
 from evalhub.core.errors import UserError
 from evalhub.stats.diagnosis import Names
 from evalhub.stats.estimate import Floats
+from evalhub.traffic.models import Item
 from judges.models import RubricVersion, Status, Verdict
 from judges.runs.length import normalise
 
 DEFAULT_DAYS = 30
 MOST_DAYS = 3650
 MOST_PER_ARM = 20_000
+ROWS_FOR_NAMES = 5000
 
 
 @dataclass(frozen=True)
@@ -53,7 +55,7 @@ class Scope:
     def models(self) -> list[str]:
         """The models behind the newest verdicts."""
         columns = ("model", "item__model_b") if self.version.scale.name == "pairwise" else ("model",)
-        return sorted({name for row in self.verdicts().values_list(*columns)[:5000] for name in row if name})
+        return sorted({name for row in self.verdicts().values_list(*columns)[:ROWS_FOR_NAMES] for name in row if name})
 
 
 @dataclass(frozen=True)
@@ -77,6 +79,12 @@ class Arm:
     @property
     def is_capped(self) -> bool:
         return len(self) + self.without_score >= MOST_PER_ARM
+
+
+def recent_models(tenants: Sequence[str] | None) -> list[str]:
+    """The models behind the newest answers, judged or not, in the order of their first answer."""
+    newest = of_tenants(Item.objects.order_by("-timestamp"), tenants).values_list("model", flat=True)[:ROWS_FOR_NAMES]
+    return [model for model in dict.fromkeys(list(newest)[::-1]) if model]
 
 
 def question_key(prefix: str = "") -> Func:

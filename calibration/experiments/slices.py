@@ -2,14 +2,14 @@
 
 import re
 from dataclasses import dataclass
-from datetime import date, datetime, time, timedelta
+from datetime import date, timedelta
 from typing import Self
 
 from django.db.models import Q, Value
 from django.db.models.fields.json import KeyTextTransform
 from django.db.models.lookups import Exact
-from django.utils import timezone
 
+from evalhub.core.days import day_start
 from evalhub.core.errors import UserError
 
 _COLUMNS = {"model": "model", "tenant": "tenant", "intent": "intent_class", "intent_class": "intent_class"}
@@ -60,5 +60,5 @@ def _condition(key: str, value: str) -> Q:
         day = date.fromisoformat(value) + timedelta(days=key == "until")
     except (ValueError, OverflowError):
         raise UserError(f"{key}={value} is not a date such as 2026-03-02") from None
-    start = timezone.make_aware(datetime.combine(day, time.min))
+    start = day_start(day)
     return Q(timestamp__gte=start) if key == "since" else Q(timestamp__lt=start)

@@ -8,16 +8,15 @@ from django.urls import reverse
 from django.utils import timezone
 from django.views.decorators.http import require_POST
 
-from calibration.experiments.arms import DEFAULT_DAYS, Scope
+from calibration.experiments.arms import DEFAULT_DAYS, Scope, recent_models
 from calibration.experiments.comparison import compare
 from calibration.experiments.forms import CompareForm, PairForm
 from calibration.experiments.pairing import form_pairs
 from calibration.experiments.results import Comparison
 from calibration.experiments.slices import Slice
-from evalhub.core.access import SignedInRequest, allow, of_tenants
+from evalhub.core.access import SignedInRequest, allow
 from evalhub.core.charts import Series, bar_chart
 from evalhub.core.errors import UserError
-from evalhub.traffic.models import Item
 from judges.models import Rubric
 from judges.rubrics.selectors import chosen_rubric
 
@@ -30,8 +29,7 @@ def experiments(request: SignedInRequest) -> HttpResponse:
     if rubric is None:
         return render(request, "experiments/experiments.html")
     asked = {"days": DEFAULT_DAYS} | request.GET.dict() if "baseline" in request.GET else None
-    newest = of_tenants(Item.objects.order_by("-timestamp"), request.user.tenants).values_list("model", flat=True)
-    by_first_answer = [model for model in dict.fromkeys(list(newest[:5000])[::-1]) if model]
+    by_first_answer = recent_models(request.user.tenants)
     offered = dict(zip(("baseline", "candidate"), by_first_answer[-2:], strict=True)) if by_first_answer[1:] else {}
     form = CompareForm(asked, initial=offered, label_suffix="")
     if not (rubric.length_coefficient and rubric.scale.ordered):

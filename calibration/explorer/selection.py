@@ -10,10 +10,10 @@ from django.utils import timezone
 
 from calibration.explorer.filters import NOT_JUDGED
 from calibration.models import Label
-from calibration.queues.strata import is_low
 from evalhub.core.access import of_tenants
 from evalhub.core.days import day_end, day_start
 from evalhub.traffic.models import Item
+from judges.filters import is_low
 from judges.models import RubricVersion, Verdict
 
 PAGE_SIZE = 50

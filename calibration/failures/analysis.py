@@ -13,11 +13,11 @@ from django.utils import timezone
 
 from calibration.failures.findings import Findings, Mode, Segment
 from calibration.failures.themes import Embedder, Theme, find_themes
-from calibration.queues.strata import is_low
 from evalhub.core.access import of_tenants
 from evalhub.core.chores import release_connection
-from evalhub.stats.sampled_mean import Z_95
+from evalhub.stats.estimate import Z_95
 from evalhub.traffic.models import Item
+from judges.filters import is_low
 from judges.models import RubricVersion, Status, Verdict
 
 WEEKS = 4

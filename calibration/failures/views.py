@@ -10,7 +10,7 @@ from calibration.failures.findings import Findings
 from calibration.failures.reports import report_for
 from evalhub.core.access import SignedInRequest, allow, of_tenants
 from evalhub.core.charts import Series, line_chart
-from evalhub.core.paging import PAGE_SIZE
+from evalhub.core.paging import numbered_page
 from evalhub.traffic.models import Item
 from judges.models import Rubric
 from judges.rag.rubrics import measures_groundedness
@@ -49,14 +49,12 @@ def failure_mode(request: SignedInRequest) -> HttpResponse:
     mode = next((mode for mode in modes if mode.name == request.GET.get("name")), None)
     if mode is None:
         raise Http404("No such theme. Themes change as new answers are scored.")
-    after = request.GET.get("after", "")
-    start = int(after) if after.isdecimal() and len(after) < 9 else 0
-    item_ids = mode.item_ids[start : start + PAGE_SIZE]
+    item_ids, next_cursor = numbered_page(mode.item_ids, request)
     openings = _openings(request, item_ids)
     context |= {
         "mode": mode,
         "items": [openings[pk] for pk in item_ids if pk in openings],
-        "next_cursor": start + PAGE_SIZE if start + PAGE_SIZE < len(mode.item_ids) else None,
+        "next_cursor": next_cursor,
     }
     return render(request, "failures/mode.html", context)
 

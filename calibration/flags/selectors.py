@@ -39,6 +39,10 @@ def capped_count(flags: QuerySet[Flag]) -> int:
     return flags.order_by()[: MOST_COUNTED + 1].count()
 
 
+def shown_count(count: int) -> str:
+    return f"{MOST_COUNTED:,}+" if count > MOST_COUNTED else f"{count:,}"
+
+
 def open_flag_count(tenants: Sequence[str] | None = None, *, confirmed: bool = False) -> int:
     return capped_count(matching_flags(tenants, confirmed=confirmed))
 

@@ -14,10 +14,10 @@ from calibration.flags.forms import ActionForm, BulkForm, FilterForm
 from calibration.flags.models import UNDECIDED, Flag
 from calibration.flags.policy import FlagPolicy
 from calibration.flags.review import DECISIONS, review
-from calibration.flags.selectors import MOST_COUNTED, capped_count, following, open_flag_count, preceding
+from calibration.flags.selectors import capped_count, following, open_flag_count, preceding, shown_count
 from evalhub.core.access import SignedInRequest, allow, of_tenants
 from evalhub.core.forms import errors_as_messages
-from evalhub.core.paging import PAGE_SIZE
+from evalhub.core.paging import PAGE_SIZE, number_in
 from evalhub.traffic.models import Feedback
 from judges.rag.overlap import measure_overlap
 
@@ -43,9 +43,9 @@ def flag_list(request: SignedInRequest) -> HttpResponse:
         "flags": page[:PAGE_SIZE],
         "next_cursor": page[PAGE_SIZE - 1].pk if len(page) > PAGE_SIZE else None,
         "newest": newest,
-        "matching": _shown(matching),
-        "open": _shown(open_flag_count(request.user.tenants)),
-        "confirmed": _shown(open_flag_count(request.user.tenants, confirmed=True)),
+        "matching": shown_count(matching),
+        "open": shown_count(open_flag_count(request.user.tenants)),
+        "confirmed": shown_count(open_flag_count(request.user.tenants, confirmed=True)),
     }
     return render(request, "flags/list.html", context)
 
@@ -63,7 +63,7 @@ def flag_detail(request: SignedInRequest, pk: int) -> HttpResponse:
         "feedback": Feedback.objects.filter(item=flag.item).first(),
         "next": following(flags, flag).first(),
         "previous": preceding(flags, flag).first(),
-        "matching": _shown(capped_count(flags)),
+        "matching": shown_count(capped_count(flags)),
     }
     return render(request, "flags/detail.html", context)
 
@@ -114,9 +114,5 @@ def _visible(request: SignedInRequest) -> QuerySet[Flag]:
 
 
 def _named(request: SignedInRequest, parameter: str) -> Flag | None:
-    pk = request.GET.get(parameter, "")
-    return _visible(request).filter(pk=int(pk)).first() if pk.isdecimal() and len(pk) < 20 else None
-
-
-def _shown(count: int) -> str:
-    return f"{MOST_COUNTED:,}+" if count > MOST_COUNTED else f"{count:,}"
+    pk = number_in(request, parameter)
+    return _visible(request).filter(pk=pk).first() if pk else None

@@ -26,8 +26,7 @@ def choices_of(scale: Scale) -> list[Choice]:
         return [Choice("1", 0, _("Fail")), Choice("2", 1, _("Pass"))]
     hints = {scale.labels[0]: _("worst"), scale.labels[-1]: _("best")}
     if scale.name == "0-1":
-        edges = (scale.minimum, *scale.cuts, scale.maximum)
-        hints = {band: f"{edges[band - 1]:g}–{edges[band]:g}" for band in scale.labels}
+        hints = {label: "{:g}–{:g}".format(*scale.band(label)) for label in scale.labels}
     return [Choice(str(label), label, str(label), hints.get(label, "")) for label in scale.labels]
 
 

@@ -6,7 +6,7 @@ from typing import Any
 from calibration.labels.sides import sheet_order
 from calibration.labels.transfer import Labels
 from calibration.models import Queue
-from calibration.queues.selectors import chosen_queue
+from calibration.queues.selectors import latest_queue
 from evalhub.core.access import of_tenants
 from evalhub.core.errors import UserError
 from evalhub.stats.scales import Scale
@@ -38,7 +38,7 @@ class Sheet(Labels):
         if not self.rubric_name:
             raise UserError("a sheet holds one rubric's queue: add --rubric NAME")
         rubric = rubric_named(self.rubric_name)
-        queue = self.queue or chosen_queue(rubric)
+        queue = self.queue or latest_queue(rubric)
         if queue is None:
             raise UserError(f"{rubric} has no queue yet; draw one with `evalhub queue --rubric {rubric}`")
         pairwise = rubric.scale_name == "pairwise"

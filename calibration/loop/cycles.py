@@ -3,9 +3,9 @@
 from django.db import transaction
 from django.utils import timezone
 
-from calibration.agreement.report import latest_queue
 from calibration.loop.rescoring import approve_rescoring
 from calibration.models import Cycle, Rescoring
+from calibration.queues.selectors import latest_queue
 from evalhub.accounts.audit import audit
 from evalhub.alerts.incidents import resolve_alert
 from evalhub.core.errors import UserError

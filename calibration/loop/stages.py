@@ -16,7 +16,7 @@ from calibration.loop.cycles import Outcome, approval_alert_key, finish, kappa_a
 from calibration.loop.judging import judged
 from calibration.loop.rescoring import estimate_rescoring
 from calibration.loop.search import Search
-from calibration.loop.snapshot import freeze, held_out_of
+from calibration.loop.snapshot import held_out_of
 from calibration.models import Candidate, Cycle
 from calibration.queues.closing import close_if_settled
 from evalhub.alerts.incidents import raise_alert, resolve_alert
@@ -52,7 +52,7 @@ def advance(cycle_id: int) -> None:
 def _measure(cycle: Cycle) -> float | None:
     """Like the other stages, it returns the seconds to wait, or None once it has moved the cycle on."""
     labelled = labelled_set(cycle.rubric, queue=cycle.queue)
-    cycle.labels = freeze(labelled)
+    cycle.labels = labelled.as_json()
     # The version may have become active after the queue was drawn.
     if not judged([cycle.incumbent], labelled):
         return 0

@@ -7,14 +7,13 @@ import numpy as np
 
 from calibration.agreement.labelled import LabelledSet
 from evalhub.stats.estimate import Flags, Floats
-from evalhub.stats.judge_agreement import Agreement, agreement
-from judges.models import Judge, JudgeCall, Purpose, Rubric, RubricVersion
+from evalhub.stats.judge_agreement import Agreement
+from judges.models import Judge, Rubric, RubricVersion
+from judges.runs.cost import cost_per_thousand
 
 MAX_VERSIONS = 12
 # A version joins unasked only if this share of the items is left for all. Held-out is 40%.
 LEAST_SHARE_LEFT = 0.25
-RECENT_CALLS = 500
-GRADING = (Purpose.LIVE, Purpose.GUARD, Purpose.GATE, Purpose.RESCORING)
 
 
 @dataclass(frozen=True)
@@ -64,7 +63,7 @@ def leaderboard(rubric: Rubric, labelled: LabelledSet, chosen: Sequence[RubricVe
         Entry(
             version,
             judge,
-            _agreement(rubric, same, scores[common]),
+            same.agreement_with(scores[common], rubric),
             int(np.isnan(scores).sum()),
             cost_per_thousand(version, judge),
         )
@@ -72,30 +71,3 @@ def leaderboard(rubric: Rubric, labelled: LabelledSet, chosen: Sequence[RubricVe
     ]
     entries.sort(key=lambda entry: np.inf if entry.figures.gate.value is None else -entry.figures.gate.value)
     return Leaderboard(entries, [version for version, judge, _ in entrants if judge is None], len(same), same.weighted)
-
-
-def _agreement(rubric: Rubric, labelled: LabelledSet, scores: Floats) -> Agreement:
-    return agreement(
-        labelled.human,
-        scores,
-        scale=rubric.scale_name,
-        weights=labelled.weights if labelled.weighted else None,
-        strata=labelled.strata,
-        quadratic=rubric.quadratic,
-        threshold=rubric.threshold,
-    )
-
-
-def cost_per_thousand(version: RubricVersion, judge: Judge | None = None) -> float | None:
-    """From recent calls, retries and both orders included. None where a judge has no calls or no prices."""
-    costs = []
-    for member in [judge] if judge else version.judges.all():
-        calls = JudgeCall.objects.filter(version=version.asked_as_id, judge=member, purpose__in=GRADING).exclude(
-            item=None
-        )
-        recent = list(calls.order_by("-id").values_list("item_id", "cost")[:RECENT_CALLS])
-        priced = [(item_id, cost) for item_id, cost in recent if cost is not None]
-        if not priced:
-            return None
-        costs.append(1000 * sum(cost for _, cost in priced) / len({item_id for item_id, _ in priced}))
-    return sum(costs) if costs else None

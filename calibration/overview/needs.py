@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from django.template.defaultfilters import pluralize
 from django.urls import reverse
 
-from calibration.flags.selectors import MOST_COUNTED, open_flag_count
+from calibration.flags.selectors import open_flag_count, shown_count
 from calibration.labelling.adjudication import disputes
 from calibration.models import Cycle, Rescoring
 from calibration.overview.trust import Trust
@@ -60,9 +60,9 @@ def _approvals() -> Iterator[Need]:
 
 def _flags(user: User) -> Iterator[Need]:
     if flags := open_flag_count(user.tenants):
-        text = f"{_capped(flags)} flagged {pluralize(flags, 'answer is,answers are')} waiting for review."
+        text = f"{shown_count(flags)} flagged {pluralize(flags, 'answer is,answers are')} waiting for review."
         if confirmed := open_flag_count(user.tenants, confirmed=True):
-            text += f" On {_capped(confirmed)}, the judge and the user both say bad."
+            text += f" On {shown_count(confirmed)}, the judge and the user both say bad."
         yield Need("Flags", "info", text, "Review", reverse("flags"))
 
 
@@ -85,7 +85,3 @@ def _set_up() -> Iterator[Need]:
     if not Channel.objects.exists():
         text = "Alerts show here, but page nobody. Connect PagerDuty, Slack or a webhook."
         yield Need("Set-up", "", text, "Connect", reverse("alert_channels"))
-
-
-def _capped(count: int) -> str:
-    return f"{MOST_COUNTED:,}+" if count > MOST_COUNTED else f"{count:,}"

@@ -10,8 +10,6 @@ from calibration.models import Queue
 from judges.drift.scores import Tenants
 from judges.models import Rubric
 
-TONES = {"healthy": "good", "watch": "warn", "dropped": "bad"}
-
 
 @dataclass(frozen=True)
 class Trust:
@@ -25,7 +23,7 @@ class Trust:
 
     @property
     def tone(self) -> str:
-        return TONES.get(self.report.state, "")
+        return self.report.tone if self.report.has_kappa else ""
 
     @property
     def url(self) -> str:

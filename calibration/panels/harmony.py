@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import datetime, time, timedelta
+from datetime import datetime, timedelta
 from itertools import pairwise
 
 import numpy as np
@@ -10,6 +10,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from evalhub.core.access import of_tenants
+from evalhub.core.days import day_start, week_of
 from evalhub.stats.estimate import Estimate
 from evalhub.stats.raters import count_votes, rater_ceiling
 from judges.models import RubricVersion, Status, Verdict
@@ -51,14 +52,13 @@ def weekly_harmony(version: RubricVersion, tenants: Sequence[str] | None = None)
     newest = _sampled(version, tenants).order_by("-timestamp").values_list("timestamp", flat=True).first()
     if newest is None:
         return []
-    day = timezone.localdate(newest)
-    monday = timezone.make_aware(datetime.combine(day - timedelta(days=day.weekday()), time.min))
+    monday = day_start(week_of(newest))
     weeks = (_harmony(version, monday - ago * WEEK, tenants) for ago in reversed(range(WEEKS)))
     return [week for week in weeks if week.is_known]
 
 
 def _harmony(version: RubricVersion, since: datetime, tenants: Sequence[str] | None) -> Harmony:
-    rows = _week_of(_sampled(version, tenants), since)
+    rows = _read_week(_sampled(version, tenants), since)
     item_ids, scale = [item for item, _, _ in rows], version.scale
     scores = [judge_scores(version, judge, item_ids) for judge in version.judges.all()] if rows else []
     votes = count_votes(([scale.category(by[item]) for by in scores if item in by] for item in item_ids), scale)
@@ -70,7 +70,7 @@ def _sampled(version: RubricVersion, tenants: Sequence[str] | None) -> QuerySet[
     return of_tenants(Verdict.objects.filter(version=version, status=Status.SCORED, weight__gt=0), tenants)
 
 
-def _week_of(verdicts: QuerySet[Verdict], since: datetime) -> list[tuple[int, float, bool]]:
+def _read_week(verdicts: QuerySet[Verdict], since: datetime) -> list[tuple[int, float, bool]]:
     rows = verdicts.order_by("timestamp", "item_id").values_list("item_id", "weight", "partial")
     week = list(rows.filter(timestamp__gte=since, timestamp__lt=since + WEEK)[: _MOST_READ + 1])
     if len(week) <= _MOST_READ:

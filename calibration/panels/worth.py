@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from calibration.agreement.labelled import labelled_set
 from calibration.agreement.report import Report, measure, recent_report
 from evalhub.stats.gate import GateResult, compare_versions
-from judges.models import Judge, JudgeCall, Purpose, RubricVersion
+from judges.models import Judge, RubricVersion
+from judges.runs.cost import cost_per_thousand
 
 GAIN_PER_DOUBLING = 0.03
 """The gain in κ that makes twice the cost worth paying."""
@@ -44,14 +45,14 @@ def panel_worth(version: RubricVersion, tenants: Sequence[str] | None = None) ->
         Member(
             judge,
             measure(rubric, queue=panel.queue, version=version, judge=judge, tenants=tenants, labelled=labelled),
-            _cost(version, judge),
+            cost_per_thousand(version, judge),
         )
         for judge in version.judges.all()
     ]
     # A member that scored too few items to be measured is no rival, however well it did on them.
-    members.sort(key=lambda member: (_is_measured(member.report), member.report.gate.value or 0), reverse=True)
+    members.sort(key=lambda member: (member.report.has_kappa, member.report.gate.value or 0), reverse=True)
     best = members[0]
-    if not (_is_measured(panel) and _is_measured(best.report)):
+    if not (panel.has_kappa and best.report.has_kappa):
         return Worth(panel, members, None, None, "Whether the panel pays for itself needs 100 labelled items.")
 
     gate = compare_versions(
@@ -74,14 +75,3 @@ def panel_worth(version: RubricVersion, tenants: Sequence[str] | None = None) ->
             panel, members, gate, None, f"The panel may pay for itself, but it is unproven: {figures}, {price}."
         )
     return Worth(panel, members, gate, True, f"The panel pays for itself: {figures}, {price}.")
-
-
-def _is_measured(report: Report) -> bool:
-    return report.state not in ("too_few", "undefined")
-
-
-def _cost(version: RubricVersion, judge: Judge) -> float | None:
-    """From the judge's newest priced calls under this version, retries and both orders included."""
-    calls = JudgeCall.objects.filter(version=version.asked_as_id, judge=judge, cost__isnull=False, item__isnull=False)
-    rows = list(calls.exclude(purpose=Purpose.PROBE).order_by("-id").values_list("item_id", "cost")[:500])
-    return 1000 * sum(cost or 0 for _, cost in rows) / len({item for item, _ in rows}) if rows else None

@@ -6,8 +6,9 @@ from datetime import datetime, timedelta
 from django.utils import timezone
 
 from calibration.models import Rescoring
-from calibration.queues.draw import WINDOW, draw_queue, in_window, week_of
+from calibration.queues.draw import WINDOW, draw_queue, in_window
 from evalhub.core.chores import chore
+from evalhub.core.days import week_of
 from evalhub.core.errors import UserError
 from judges.models import Rubric
 

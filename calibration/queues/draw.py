@@ -16,19 +16,13 @@ from calibration.queues.allocation import allocate
 from calibration.queues.policy import QueuePolicy
 from calibration.queues.requests import add_requested
 from calibration.queues.strata import stratum_of
-from evalhub.core.days import day_end
+from evalhub.core.days import day_end, week_of
 from evalhub.core.errors import UserError
 from judges.models import Rubric, Status, Verdict
 
 WINDOW = timedelta(days=7)
 LARGEST_QUEUE = 10_000
 LARGEST_SEED = 2**63 - 1
-
-
-def week_of(moment: datetime) -> date:
-    """The Monday of its week, in the site's time zone."""
-    day = timezone.localdate(moment)
-    return day - timedelta(days=day.weekday())
 
 
 def in_window(rubric: Rubric, now: datetime) -> QuerySet[Verdict]:

@@ -13,10 +13,14 @@ def open_queues() -> QuerySet[Queue]:
     return Queue.objects.filter(~Exists(later), closed_at=None).select_related("rubric").order_by("rubric")
 
 
+def latest_queue(rubric: Rubric) -> Queue | None:
+    return rubric.queues.order_by("-week").first()
+
+
 def chosen_queue(rubric: Rubric, week: str | None = None) -> Queue | None:
     """The queue whose Monday a page names or, if it names none, the latest."""
     if not week:
-        return rubric.queues.order_by("-week").first()
+        return latest_queue(rubric)
     try:
         return rubric.queues.get(week=date.fromisoformat(week))
     except (ValueError, Queue.DoesNotExist):

@@ -7,6 +7,7 @@ from django.db.models.lookups import GreaterThanOrEqual
 
 from calibration.models import Stratum
 from evalhub.stats.scales import Scale
+from judges.filters import is_low
 
 SAMPLED = (Stratum.DISPUTED, Stratum.LOW, Stratum.AUDIT)
 _STARS = {"down": 1, "1": 1, "2": 2, "3": 3, "4": 4, "5": 5, "up": 5}
@@ -21,13 +22,6 @@ def stratum_of(scale: Scale) -> Case:
         When(is_low(scale), then=Value(Stratum.LOW)),
         default=Value(Stratum.AUDIT),
     )
-
-
-def is_low(scale: Scale) -> Q:
-    """`Scale.is_low` as a query."""
-    if not scale.ordered:
-        return Q(score__in=scale.low_labels)
-    return Q(score__lte=2) if scale.name == "1-4" else Q(score__lt=scale.cuts[len(scale.low_labels) - 1])
 
 
 def user_disagrees(scale: Scale) -> Q:

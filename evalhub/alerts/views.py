@@ -11,6 +11,7 @@ from evalhub.alerts.incidents import resolve_alert
 from evalhub.alerts.models import Alert, Channel, Delivery, Priority
 from evalhub.core.access import SignedInRequest, allow, of_tenants
 from evalhub.core.errors import UserError
+from evalhub.core.forms import errors_as_messages
 from evalhub.core.paging import newest_first
 
 
@@ -71,11 +72,9 @@ def edit_channel(request: SignedInRequest, channel_id: int) -> HttpResponse:
 @require_POST
 def try_channel(request: SignedInRequest, channel_id: int) -> HttpResponse:
     channel = get_object_or_404(Channel, pk=channel_id)
-    try:
+    with errors_as_messages(request):
         send_test(channel)
         messages.success(request, f"{channel.name} accepted a test alert and its resolution.")
-    except UserError as error:
-        messages.error(request, str(error))
     return redirect("alert_channels")
 
 

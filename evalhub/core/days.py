@@ -13,6 +13,12 @@ def day_end(day: date) -> datetime:
     return day_start(day + timedelta(days=1))
 
 
+def week_of(moment: datetime) -> date:
+    """The Monday of its week, in the site's time zone."""
+    day = timezone.localdate(moment)
+    return day - timedelta(days=day.weekday())
+
+
 def days_between(first: date, last: date) -> list[date]:
     """Both ends included."""
     return [first + timedelta(days=offset) for offset in range((last - first).days + 1)]

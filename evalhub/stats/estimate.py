@@ -9,6 +9,8 @@ Floats = NDArray[np.float64]
 Integers = NDArray[np.intp]
 Flags = NDArray[np.bool_]
 
+Z_95 = 1.959964
+
 
 @dataclass(frozen=True)
 class Estimate:

@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from evalhub.stats.estimate import Estimate, Floats
+from evalhub.stats.estimate import Z_95, Estimate, Floats
 from evalhub.stats.kappa import centred_ranks
 from evalhub.stats.means import Gap
 
@@ -92,7 +92,7 @@ def _more_samples(n: int, effect: float, margin: float) -> int | None:
     """Enough to find the effect seen, or one of 0.2; with that many already, enough to rule 0.2 out."""
     if not math.isfinite(margin + effect):
         return max(FEWEST_TO_CLEAR - n, 1)
-    growth = (_POWER * margin / 1.96 / max(effect, SMALLEST_EFFECT)) ** 2
+    growth = (_POWER * margin / Z_95 / max(effect, SMALLEST_EFFECT)) ** 2
     if growth <= 1 and effect < SMALLEST_EFFECT:
         growth = (margin / (SMALLEST_EFFECT - effect)) ** 2
     more = max(math.ceil(n * (growth - 1)), FEWEST_TO_CLEAR - n)

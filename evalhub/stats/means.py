@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from evalhub.stats import ratings
-from evalhub.stats.estimate import Estimate, Floats
+from evalhub.stats.estimate import Z_95, Estimate, Floats
 from evalhub.stats.ratings import Column
 
 
@@ -78,7 +78,7 @@ def corrected_share(
 
 def share_interval(share: float, size: float, *, plain_margin: float | None = None) -> Estimate:
     """Wilson's interval, which stays honest at 0% and 100%. `plain_margin` takes the place of the binomial one."""
-    pull = 1.959964**2 / size
+    pull = Z_95**2 / size
     spread = pull * share * (1 - share) if plain_margin is None else plain_margin**2
     centre, margin = share + pull / 2, float(np.sqrt(spread + pull**2 / 4))
     return Estimate(share, max(0.0, (centre - margin) / (1 + pull)), min(1.0, (centre + margin) / (1 + pull)))

@@ -8,7 +8,7 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-Z_95 = 1.959964
+from evalhub.stats.estimate import Z_95
 
 
 @dataclass(frozen=True)

@@ -43,8 +43,12 @@ class Scale:
         """A score that reads as this label: itself, or the middle of its band."""
         if self.scores_are_labels:
             return float(label)
-        edges, band = (self.minimum, *self.cuts, self.maximum), self.labels.index(int(label))
-        return round((edges[band] + edges[band + 1]) / 2, 6)
+        return round(sum(self.band(label)) / 2, 6)
+
+    def band(self, label: float) -> tuple[float, float]:
+        """The scores from which and up to which an ordered scale gives this label."""
+        edges, place = (self.minimum, *self.cuts, self.maximum), self.labels.index(int(label))
+        return edges[place], edges[place + 1]
 
     def is_low(self, score: float) -> bool:
         # On 1-4, low is "2 or under", so a 2.3 is not low although it rounds to 2.

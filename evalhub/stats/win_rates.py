@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from evalhub.stats.estimate import Estimate, Floats
+from evalhub.stats.estimate import Z_95, Estimate, Floats
 from evalhub.stats.experiment import Difference, decide
 from evalhub.stats.means import Gap, effective_size, share_interval
 
@@ -61,5 +61,5 @@ def _length_controlled(won: Floats, weights: Floats, extra_length: Floats, plain
         curvature = np.linalg.inv((design.T * weights * expected * (1 - expected)) @ design + _RIDGE * np.eye(2))
         fitted = fitted + curvature @ (slopes.sum(axis=0) - _RIDGE * fitted)
     # The sandwich allows for the weights. The ridge's share keeps the interval wide where the data say little.
-    margin = 1.96 * math.sqrt((curvature @ (slopes.T @ slopes + _RIDGE * np.eye(2)) @ curvature)[0, 0])
+    margin = Z_95 * math.sqrt((curvature @ (slopes.T @ slopes + _RIDGE * np.eye(2)) @ curvature)[0, 0])
     return Estimate(*expit(fitted[0] + np.array([0, -margin, margin])).tolist())

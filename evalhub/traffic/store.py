@@ -61,8 +61,8 @@ def store(records: Sequence[Record], consumers: Sequence[str] = arrivals.ITEM_CO
     ids = [record.id or record.content_id() for record in records]
     if not ids:
         return Stored([], {})
-    first = dict(zip(reversed(ids), reversed(records), strict=True))
     redaction, now = Redaction.load(), timezone.now()
+    first = dict(zip(reversed(ids), map(redaction.record, reversed(records)), strict=True))
     while True:
         try:
             with transaction.atomic(), connection.cursor() as cursor:
@@ -71,7 +71,7 @@ def store(records: Sequence[Record], consumers: Sequence[str] = arrivals.ITEM_CO
                 with connection.wrap_database_errors, cursor.copy(_COPY) as copy:
                     copy.set_types(["int8", *_COLUMNS.values()])
                     for item_id in sorted(new):  # In one order, so that overlapping batches can't deadlock.
-                        copy.write_row(_row(new[item_id], item_id, redaction.record(first[item_id]), now))
+                        copy.write_row(_row(new[item_id], item_id, first[item_id], now))
                 arrivals.announce(sorted(new.values()), consumers)
             return Stored(ids, new)
         except IntegrityError as error:

@@ -12,6 +12,7 @@ from evalhub.core.days import day_end, day_start
 from evalhub.core.turns import in_turn
 from evalhub.stats.scales import Scale
 from judges.drift.models import ScoreCell, ScoreDay, StaleDay
+from judges.filters import is_low
 from judges.models import RubricVersion, Sample, Status, Verdict
 from judges.sampling.models import CellDay
 
@@ -67,14 +68,7 @@ def _sums(scale: Scale) -> dict[str, Any]:
     return {
         **{name: Sum(term, filter=scored, default=0.0, output_field=FloatField()) for name, term in terms.items()},
         "count": Count("pk", filter=scored),
-        "low_weight": Sum(w, filter=scored & _low(scale), default=0.0),
+        "low_weight": Sum(w, filter=scored & is_low(scale), default=0.0),
         "pending": Count("pk", filter=Q(status=Status.PENDING)),
         "unscored": Count("pk", filter=Q(status__in=[Status.UNSCORED, Status.SKIPPED])),
     }
-
-
-def _low(scale: Scale) -> Q:
-    """`Scale.is_low` as a filter."""
-    if not scale.cuts:
-        return Q(score__in=scale.low_labels)
-    return Q(score__lte=2) if scale.name == "1-4" else Q(score__lt=scale.cuts[len(scale.low_labels) - 1])

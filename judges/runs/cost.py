@@ -6,7 +6,7 @@ from statistics import fmean
 from evalhub.traffic.models import Item
 from evalhub.traffic.tokens import estimate_tokens
 from judges.batches.parking import goes_in_batches
-from judges.models import Judge, Purpose, RubricVersion
+from judges.models import Judge, JudgeCall, Purpose, RubricVersion
 from judges.providers import Usage
 from judges.rubrics.versions import live_judges
 from judges.runs.grading import Grader, subject_of
@@ -15,6 +15,8 @@ from judges.runs.panel import orderings_of
 CACHE_READ_SHARE, CACHE_WRITE_SHARE = 0.1, 1.25
 BATCH_PRICE_SHARE = 0.5
 ASSUMED_REPLY_TOKENS = 400
+RECENT_CALLS = 500
+GRADING = (Purpose.LIVE, Purpose.GUARD, Purpose.GATE, Purpose.RESCORING)
 
 
 def cost_of(judge: Judge, usage: Usage, *, batched: bool = False) -> float | None:
@@ -64,3 +66,18 @@ def cost_per_call(
     reply_tokens = fmean([tokens for tokens in replies[:200] if tokens] or [ASSUMED_REPLY_TOKENS])
     prompt_tokens = fmean(estimate_tokens(prompt.fixed) + estimate_tokens(prompt.variable) for prompt in prompts)
     return cost_of(judge, Usage(round(prompt_tokens), round(reply_tokens)), batched=batched)
+
+
+def cost_per_thousand(version: RubricVersion, judge: Judge | None = None) -> float | None:
+    """From recent calls, retries and both orders included. None where a judge has no calls or no prices."""
+    costs = []
+    for member in [judge] if judge else version.judges.all():
+        calls = JudgeCall.objects.filter(version=version.asked_as_id, judge=member, purpose__in=GRADING).exclude(
+            item=None
+        )
+        recent = list(calls.order_by("-id").values_list("item_id", "cost")[:RECENT_CALLS])
+        priced = [(item_id, cost) for item_id, cost in recent if cost is not None]
+        if not priced:
+            return None
+        costs.append(1000 * sum(cost for _, cost in priced) / len({item_id for item_id, _ in priced}))
+    return sum(costs) if costs else None

@@ -46,8 +46,7 @@ def label_in_words(scale: Scale, label: int) -> str:
     """On the 0-1 scale people choose a band, which a judge knows only as a range of scores."""
     if scale.name != "0-1":
         return scale.show(label)
-    edges = (scale.minimum, *scale.cuts, scale.maximum)
-    return f"{edges[label - 1]:g} to {edges[label]:g}"
+    return "{:g} to {:g}".format(*scale.band(label))
 
 
 def endpoint_of(judge: Judge) -> Endpoint:

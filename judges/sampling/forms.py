@@ -2,6 +2,8 @@ from typing import Any
 
 from django import forms
 
+from evalhub.core.schema_forms import LinesField
+
 
 class PercentField(forms.FloatField):
     """Typed as a percentage, and kept as a share."""
@@ -16,15 +18,9 @@ class PercentField(forms.FloatField):
         return round(super().clean(value) / 100, 12)
 
 
-class TenantsField(forms.CharField):
+class TenantsField(LinesField):
     def __init__(self, label: str) -> None:
         super().__init__(label=label, required=False, widget=forms.Textarea({"rows": 2, "placeholder": "One a line"}))
-
-    def prepare_value(self, value: Any) -> Any:
-        return "\n".join(value) if isinstance(value, list) else value
-
-    def clean(self, value: Any) -> list[str]:
-        return [line.strip() for line in super().clean(value).splitlines() if line.strip()]
 
 
 class PlanForm(forms.Form):

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from datetime import date, datetime, time, timedelta
+from datetime import date, timedelta
 from typing import Any
 
 from django.db.models import QuerySet, Sum
@@ -10,6 +10,7 @@ from django.db.models.functions import Round, TruncDate
 from django.utils import timezone
 
 from evalhub.core.access import of_tenants
+from evalhub.core.days import day_start
 from judges.models import Purpose
 from judges.spend.models import HourlySpend
 from judges.spend.rollup import TOKENS
@@ -59,7 +60,7 @@ def spend_report(
 ) -> SpendReport:
     """Today and the days before it. `only` narrows it to one value of some dimensions."""
     first = timezone.localdate() - timedelta(days=days - 1)
-    hours = HourlySpend.objects.filter(hour__gte=timezone.make_aware(datetime.combine(first, time.min)))
+    hours = HourlySpend.objects.filter(hour__gte=day_start(first))
     hours = of_tenants(hours.exclude(purpose=Purpose.IMPORTED), tenants)
     hours = hours.filter(**{DIMENSIONS[dimension]: value for dimension, value in (only or {}).items()})
     spent = dict(hours.values_list(TruncDate("hour")).annotate(spent=_dollars("cost")))

@@ -2,26 +2,23 @@
 
 from datetime import datetime, timedelta
 
-from django.db import connection, transaction
 from django.db.models import Count, Max, Q, Sum
 from django.db.models.functions import TruncHour
 from django.utils import timezone
 
 from evalhub.core.chores import chore
+from evalhub.core.turns import in_turn
 from judges.models import JudgeCall
 from judges.spend.models import HourlySpend
 
 # Ids commit out of order, so the newest calls are looked at again whatever their ids.
 LATE_COMMITS = timedelta(minutes=10)
 TOKENS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
-_LOCK = 0x5BE7D
 
 
 @chore(seconds=60)
-@transaction.atomic
+@in_turn("spend rollup")
 def roll_up_spend() -> None:
-    with connection.cursor() as cursor:
-        cursor.execute("SELECT pg_advisory_xact_lock(%s)", [_LOCK])
     seen = HourlySpend.objects.aggregate(last=Max("last_call", default=0))["last"]
     fresh = JudgeCall.objects.filter(Q(pk__gt=seen) | Q(created_at__gte=timezone.now() - LATE_COMMITS))
     for hour in fresh.values_list(TruncHour("created_at"), flat=True).distinct():

@@ -16,7 +16,7 @@ from calibration.labelling.guidance import rubric_text
 from calibration.models import Label
 from calibration.queues.selectors import chosen_queue
 from evalhub.core.access import SignedInRequest, allow
-from evalhub.core.errors import UserError
+from evalhub.core.forms import errors_as_messages
 from evalhub.core.paging import newest_first
 from evalhub.traffic.models import Item
 from judges.models import Rubric
@@ -80,12 +80,10 @@ def _save(request: SignedInRequest, rubric: Rubric, item: Item) -> bool:
         messages.error(request, f"Choose a label, and keep the note to {NOTE_LENGTH:,} characters.")
         return False
     value = value_of(rubric.scale, form.cleaned_data.pop("choice"))
-    try:
+    with errors_as_messages(request):
         adjudication.adjudicate(rubric, item, value, by=request.user, **form.cleaned_data)
-    except UserError as error:
-        messages.error(request, str(error))
-        return False
-    return True
+        return True
+    return False
 
 
 def _case(rubric: Rubric, item: Item) -> dict[str, Any]:

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from django.core.paginator import Paginator
 from django.http import Http404, HttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_GET
@@ -12,11 +11,10 @@ from calibration.labelling.comparison import Comparison, comparisons
 from calibration.models import Queue
 from calibration.queues.selectors import chosen_queue
 from evalhub.core.access import SignedInRequest, allow
+from evalhub.core.paging import numbered_page
 from evalhub.traffic.models import Item
 from judges.models import Judgment, Rubric
 from judges.rubrics.selectors import chosen_rubric
-
-PAGE = 50
 
 
 @allow("annotator")
@@ -32,7 +30,7 @@ def my_labels(request: SignedInRequest) -> HttpResponse:
         return render(request, "labelling/my_label.html", context | _detail(queue, rows, request.GET["label"]))
     differing = [row for row in rows if row.agrees is False]
     agreeing = sum(row.agrees is True for row in rows)
-    page = Paginator(differing if "differing" in request.GET else rows, PAGE).get_page(request.GET.get("after"))
+    page, next_cursor = numbered_page(differing if "differing" in request.GET else rows, request)
     items = Item.objects.only("query").in_bulk([row.label.item_id for row in page])
     context |= {
         "weeks": queue.rubric.queues.order_by("-week").values_list("week", flat=True),
@@ -40,7 +38,7 @@ def my_labels(request: SignedInRequest) -> HttpResponse:
         "agreeing": agreeing,
         "compared": agreeing + len(differing),
         "rows": [_shown(queue, row) | {"item": items[row.label.item_id]} for row in page],
-        "next_cursor": page.next_page_number() if page.has_next() else None,
+        "next_cursor": next_cursor,
     }
     return render(request, "labelling/my_labels.html", context)
 

@@ -5,31 +5,31 @@ from typing import Any
 
 from django import forms
 from django.contrib import messages
-from django.core.paginator import Paginator
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
 from django.utils import timezone
-from django.utils.text import capfirst
 from django.views.decorators.http import require_GET, require_POST
 
 from calibration.labelling import team
 from calibration.labelling.adjudication import disputes
 from calibration.labelling.choices import name_of
 from calibration.models import Queue, Stratum
-from calibration.queues.draw import LARGEST_QUEUE, draw_queue, week_of
+from calibration.queues.draw import LARGEST_QUEUE, draw_queue
 from calibration.queues.progress import progress_of
 from calibration.queues.selectors import chosen_queue
 from calibration.queues.strata import SAMPLED
 from evalhub.accounts.audit import audit
 from evalhub.accounts.models import User
 from evalhub.core.access import SignedInRequest, allow
+from evalhub.core.days import week_of
 from evalhub.core.errors import UserError
+from evalhub.core.forms import errors_as_messages
+from evalhub.core.paging import numbered_page
 from evalhub.traffic.models import Item
 from judges.models import Rubric
 from judges.rubrics.selectors import chosen_rubric
 
-PAGE = 50
 MEANINGS = {
     Stratum.DISPUTED: "Judges at odds with each other, or with the user’s rating",
     Stratum.LOW: "Scored low",
@@ -70,13 +70,11 @@ def queue(request: SignedInRequest) -> HttpResponse:
 @require_POST
 def queue_draw(request: SignedInRequest, name: str) -> HttpResponse:
     rubric, form = get_object_or_404(Rubric, name=name), DrawForm(request.POST)
-    try:
+    with errors_as_messages(request):
         if not form.is_valid():
             raise UserError(f"A queue holds from 1 to {LARGEST_QUEUE:,} items.")
         drawn = draw_queue(rubric, size=form.cleaned_data["size"])
         audit(request.user.username, "drew the queue", f"{rubric} {drawn.week}")
-    except UserError as error:
-        messages.error(request, capfirst(str(error)))
     return redirect(reverse("queue", query={"rubric": rubric.name}))
 
 
@@ -84,15 +82,13 @@ def queue_draw(request: SignedInRequest, name: str) -> HttpResponse:
 @require_POST
 def queue_assign(request: SignedInRequest, queue_id: int) -> HttpResponse:
     queue, form = get_object_or_404(Queue, pk=queue_id), AssignForm(request.POST)
-    try:
+    with errors_as_messages(request):
         if not form.is_valid():
             raise UserError("Choose a person and a number of items.")
         person, count = form.cleaned_data["person"], form.cleaned_data["count"]
         given = team.assign(queue, person, count, actor=request.user.username)
         shortfall = " No more are free for them." if given < count else ""
         messages.success(request, f"Assigned {given:,} to {person}.{shortfall}")
-    except UserError as error:
-        messages.error(request, str(error))
     return redirect(page_of(queue))
 
 
@@ -143,7 +139,7 @@ def _listing(request: SignedInRequest, queue: Queue, entries: list[team.Entry]) 
         and stratum in (None, entry.stratum)
         and person in (None, *entry.labels, *entry.holders, *entry.skipped_by)
     ]
-    page = Paginator(matching, PAGE).get_page(request.GET.get("after"))
+    page, next_cursor = numbered_page(matching, request)
     items = Item.objects.only("external_id", "query").in_bulk([entry.item_id for entry in page])
     rows = [
         {
@@ -157,5 +153,5 @@ def _listing(request: SignedInRequest, queue: Queue, entries: list[team.Entry]) 
     return {
         "listing": team.STATES.get(state or "") or stratum or person,
         "rows": rows,
-        "next_cursor": page.next_page_number() if page.has_next() else None,
+        "next_cursor": next_cursor,
     }

@@ -17,7 +17,7 @@ from calibration.labelling.decisions import NOTE_LENGTH
 from calibration.labelling.guidance import rubric_text
 from calibration.labelling.models import Task
 from calibration.models import Queue
-from calibration.queues.selectors import chosen_queue, open_queues
+from calibration.queues.selectors import latest_queue, open_queues
 from evalhub.core.access import SignedInRequest, allow
 from evalhub.core.errors import explain
 from judges.models import Rubric
@@ -29,7 +29,7 @@ from judges.rubrics.selectors import chosen_rubric
 @ensure_csrf_cookie
 def label(request: SignedInRequest) -> HttpResponse:
     rubric = chosen_rubric(request)
-    queue = chosen_queue(rubric) if rubric else None
+    queue = latest_queue(rubric) if rubric else None
     if "rubric" not in request.GET and (queue is None or queue.closed_at):
         queue = open_queues().first() or queue
     context: dict[str, object] = {"rubrics": Rubric.objects.all(), "rubric": queue.rubric if queue else rubric}

@@ -28,7 +28,6 @@ _FLAT_MESSAGE = re.compile(
     r"(llm\.input_messages|gen_ai\.prompt|llm\.output_messages|gen_ai\.completion)\.(\d{1,6})\.(?:message\.)?"
     r"(?:(role)|(content|contents\.\d+\.message_content\.text)|(tool_calls|function_call).*)"
 )
-_FLAT_STARTS = ("llm.input", "llm.output", "gen_ai.prompt", "gen_ai.completion")
 _FLAT_DOCUMENT = re.compile(r"retrieval\.documents\.(\d{1,6})\.document\.content")
 _HIDDEN = "__REDACTED__"
 _SAFETY_STOPS = re.compile("content_filter|safety|refusal|prohibited_content", re.IGNORECASE)
@@ -119,7 +118,7 @@ def _flat_messages(attributes: dict[str, Any]) -> tuple[list[dict[str, Any]], li
     )
     calls_tool = False
     for key, value in attributes.items():
-        if key.startswith(_FLAT_STARTS) and (found := _FLAT_MESSAGE.fullmatch(key)):
+        if found := _FLAT_MESSAGE.fullmatch(key):
             is_output = found[1] in ("llm.output_messages", "gen_ai.completion")
             message = sides[is_output][int(found[2])]
             if found[3]:

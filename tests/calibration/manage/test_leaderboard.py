@@ -3,9 +3,9 @@ import pytest
 from django.urls import reverse
 from sklearn.metrics import cohen_kappa_score
 
-from calibration.manage.leaderboard import cost_per_thousand
 from judges.models import JudgeCall, Judgment
 from judges.rubrics.versions import create_version
+from judges.runs.cost import cost_per_thousand
 from tests.factories import make_items, make_judge, make_labels, make_rubric, make_user, make_verdicts
 
 pytestmark = pytest.mark.django_db
