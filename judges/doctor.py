@@ -4,19 +4,7 @@ from collections.abc import Iterator
 
 from evalhub.operations.doctor import Finding
 from judges.models import Judge, Rubric
-from judges.providers import SDK_PROVIDERS, ProviderError
-from judges.providers.connection import key_for
-from judges.runs.grading import endpoint_of
-
-
-def key_problem(judge: Judge) -> str:
-    """Why this process has no key that it may send for the judge, if it needs one."""
-    try:
-        if judge.provider in SDK_PROVIDERS:
-            key_for(endpoint_of(judge))
-    except ProviderError as error:
-        return error.message
-    return ""
+from judges.runs.grading import key_problem
 
 
 def examine_judges() -> Iterator[Finding]:

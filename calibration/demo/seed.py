@@ -29,7 +29,7 @@ from judges.rag.methods import GROUNDEDNESS, QUALITY
 from judges.rag.triad import set_up_triad
 from judges.rubrics.templates import TEMPLATES
 from judges.rubrics.versions import create_rubric
-from judges.runs.worker import judge_until_done
+from judges.runs.waiting import judge_until_done
 from judges.sampling.draw import draw_pending
 from judges.sampling.policy import SamplingPolicy
 

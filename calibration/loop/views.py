@@ -22,7 +22,7 @@ from judges.models import JudgeCall, Purpose, Rubric, Status
 from judges.rubrics.selectors import chosen_rubric
 from judges.rubrics.versions import roll_back
 from judges.runs.grading import label_in_words
-from judges.runs.worker import why_stalled
+from judges.runs.waiting import why_stalled
 
 LISTED = 100
 TONES = {

@@ -14,7 +14,7 @@ from judges.batches.lifecycle import advance_batches
 from judges.batches.parking import PARKED
 from judges.models import Judgment, Status
 from judges.runs.verdicts import STALLED
-from judges.runs.worker import judge_until_done, retry_now, why_stalled
+from judges.runs.waiting import judge_until_done, retry_now, why_stalled
 
 Report = Callable[[str, int, int], object]
 """Told what is being done, how much of it is done, and how much there is."""

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeVar
 
+from django.db import connection, transaction
 from django.db.models import QuerySet
 
 from evalhub.transfer.limits import MIB
@@ -28,6 +29,14 @@ def batched(things: Iterable[T], size: int, chars: Callable[[T], int] = lambda t
 def by_primary_key(rows: QuerySet[Any, Any], size: int = 1000) -> Iterator[dict[str, Any]]:
     """The rows of a `values("id", ...)` query in order, without a cursor that a slow reader would hold open."""
     last = 0
-    while batch := list(rows.filter(pk__gt=last).order_by("pk")[:size]):
+    while batch := _through_index(rows.filter(pk__gt=last).order_by("pk")[:size]):
         last = batch[-1]["id"]
         yield from batch
+
+
+@transaction.atomic
+def _through_index(ordered: QuerySet[Any, Any]) -> list[Any]:
+    """Just after an import PostgreSQL has no statistics, and would read and sort the whole table for each batch."""
+    with connection.cursor() as cursor:
+        cursor.execute("SET LOCAL enable_sort = off")
+    return list(ordered)

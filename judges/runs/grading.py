@@ -9,7 +9,8 @@ from evalhub.stats.scales import Scale
 from evalhub.traffic.models import Item
 from judges.models import Judge, Ordering, Provider, RubricVersion
 from judges.prompts import Example, Subject, build_prompt
-from judges.providers import Endpoint, Prompt, ProviderError, Reply, complete
+from judges.providers import SDK_PROVIDERS, Endpoint, Prompt, ProviderError, Reply, complete
+from judges.providers.connection import key_for
 from judges.rag.asking import NO_REFERENCE, FormAsker, Part, grade_by_overlap, partners_of
 from judges.rag.forms import UnreadableError
 from judges.rag.methods import METHODS
@@ -59,6 +60,16 @@ def endpoint_of(judge: Judge) -> Endpoint:
         judge.options,
         judge.typed_in_browser,
     )
+
+
+def key_problem(judge: Judge) -> str:
+    """Why this process has no key that it may send for the judge, if it needs one."""
+    try:
+        if judge.provider in SDK_PROVIDERS:
+            key_for(endpoint_of(judge))
+    except ProviderError as error:
+        return error.message
+    return ""
 
 
 def attempt_of(prompt: Prompt, outcome: Reply | ProviderError) -> Attempt:

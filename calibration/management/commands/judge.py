@@ -9,10 +9,9 @@ from calibration.loop.waiting import run_rescoring
 from calibration.models import Rescoring
 from evalhub.core.commands import EvalHubCommand, Result, progress_bar, shell_actor
 from evalhub.core.errors import UserError
-from judges.doctor import key_problem
-from judges.models import Judge, Judgment, Status
+from judges.models import Judgment, Status
 from judges.rag.rubrics import named_or_ready
-from judges.runs.worker import judge_until_done, retry_now, why_stalled
+from judges.runs.waiting import judge_until_done, retry_now, why_stalled
 from judges.sampling.draw import draw_pending
 
 
@@ -37,10 +36,6 @@ class Command(EvalHubCommand):
             task = bar.add_task("Sampling", total=None)
             draw_pending()
             update_flags()  # Feedback asks for verdicts too.
-            # A call from this shell would fail, and pause the judge for the workers that do have its key.
-            for judge in Judge.objects.filter(pk__in=judgments.filter(status=Status.PENDING).values("judge")):
-                if problem := key_problem(judge):
-                    raise UserError(f"judge {judge.name}: {problem} This command needs the key in its own shell.")
             retry_now(judgments)
             total = judgments.filter(status=Status.PENDING).count()
             bar.update(task, description="Judging", total=total)

@@ -18,7 +18,7 @@ from judges.models import Judgment, Verdict
 from judges.rag.rubrics import overlap_judge
 from judges.rubrics.versions import activate, create_version, roll_back
 from judges.runs.requests import request_verdicts
-from judges.runs.worker import judge_until_done
+from judges.runs.waiting import judge_until_done
 from judges.sampling.draw import draw_pending
 from tests.calibration.flags.support import flag_of, rate, scored, statuses
 from tests.factories import make_item, make_items, make_judge, make_rubric, make_user

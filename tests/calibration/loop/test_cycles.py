@@ -22,7 +22,7 @@ from evalhub.core.errors import UserError
 from judges.models import JudgeCall, Judgment, Rubric, Verdict
 from judges.rubrics.versions import activate, create_version
 from judges.runs.requests import enrol
-from judges.runs.worker import judge_until_done
+from judges.runs.waiting import judge_until_done
 from tests.accessibility import serious_violations
 from tests.commands import run_json
 from tests.factories import make_items, make_labels, make_live_judge, make_rubric, make_user, make_verdicts

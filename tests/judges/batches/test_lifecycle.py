@@ -14,7 +14,8 @@ from judges.providers import Prompt, batches
 from judges.rubrics.versions import activate, create_version
 from judges.runs import pauses
 from judges.runs.requests import add_samples
-from judges.runs.worker import judge_pending, retry_now
+from judges.runs.waiting import retry_now
+from judges.runs.worker import judge_pending
 from tests.factories import make_items, make_judge, make_rubric
 from tests.fakes import Answer, Failure
 

@@ -13,7 +13,8 @@ from judges.guard.models import Check
 from judges.guard.rules import GuardPolicy
 from judges.models import JudgeCall, Judgment, Rubric, Sample, Verdict
 from judges.rubrics.versions import activate, create_version
-from judges.runs.worker import judge_pending, judge_until_done
+from judges.runs.waiting import judge_until_done
+from judges.runs.worker import judge_pending
 from judges.sampling.draw import draw_pending
 from tests.factories import make_item, make_rubric, make_user
 from tests.fakes.scripts import Failure, in_turn

@@ -3,7 +3,7 @@ import json
 from judges.models import Judgment
 from judges.rag.methods import METHODS
 from judges.runs.requests import enrol
-from judges.runs.worker import judge_until_done
+from judges.runs.waiting import judge_until_done
 from tests.factories import make_judge, make_rubric
 
 

@@ -8,7 +8,7 @@ from judges.rubrics.apply import apply_rubrics
 from judges.rubrics.versions import create_version
 from judges.runs import leases
 from judges.runs.requests import enrol, request_verdicts
-from judges.runs.worker import judge_until_done
+from judges.runs.waiting import judge_until_done
 from tests.factories import make_item, make_items, make_rubric
 from tests.fakes.scripts import Failure, in_turn
 from tests.judges.rag.support import judge_items, model_judge, rag_reply, rag_rubric, scores_of
@@ -55,9 +55,9 @@ def test_a_rubric_that_draws_the_item_later_finds_it_paid_for(fake_model, both):
 def test_no_second_call_starts_while_the_first_is_out(both):
     item, lease = make_item(), "00000000-0000-0000-0000-000000000001"
     enrol(both[0], {item.pk: 1})
-    assert len(leases.claim(lease, 10)) == 1
+    assert len(leases.claim(lease, 10).starting) == 1
     enrol(both[1], {item.pk: 1})
-    assert leases.claim(lease, 10) == []
+    assert leases.claim(lease, 10) == leases.Claim()
 
 
 def test_a_candidate_is_never_scored_by_a_call_that_lacked_its_text(fake_model, both):

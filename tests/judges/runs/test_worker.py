@@ -10,12 +10,14 @@ from django.db import connection, connections
 from django.utils import timezone
 
 from evalhub.alerts.models import Alert
+from evalhub.core.errors import UserError
 from evalhub.traffic.models import Feedback
 from judges.models import Judge, JudgeCall, Judgment, Purpose, Verdict
 from judges.runs import leases
 from judges.runs.requests import enrol, request_verdicts
 from judges.runs.verdicts import settle_stragglers
-from judges.runs.worker import judge_pending, judge_until_done, why_stalled
+from judges.runs.waiting import judge_until_done, why_stalled
+from judges.runs.worker import judge_pending
 from tests.factories import make_item, make_items, make_live_judge, make_rubric
 from tests.fakes.scripts import Answer, Failure, Hang, in_turn
 
@@ -191,11 +193,45 @@ def test_a_first_probability_stands_and_a_requested_item_weighs_nothing_until_it
 
 def test_workers_share_a_judges_limits(fake_model):
     enrolled(fake_model, make_items(30), concurrency=5)
-    assert [len(leases.claim(uuid4(), 3)) for _ in range(3)] == [3, 2, 0]
+    assert [len(leases.claim(uuid4(), 3).starting) for _ in range(3)] == [3, 2, 0]
 
     Judge.objects.update(concurrency=100, requests_per_minute=2)
-    assert [len(leases.claim(uuid4(), 100)) for _ in range(2)] == [1, 0]
+    assert [len(leases.claim(uuid4(), 100).starting) for _ in range(2)] == [1, 0]
     assert Judge.objects.get().next_request_at > timezone.now() + timedelta(seconds=20)
+
+
+def test_spares_come_on_top_of_a_workers_slots_and_count_against_other_workers(fake_model):
+    judge, ours = enrolled(fake_model, make_items(30), concurrency=5).active.judges.get(), uuid4()
+    leases.claim(ours, 2)
+    claim = leases.claim(ours, 1, {judge.pk: leases.Use(slots=2, spares_wanted=1)})
+    assert (len(claim.starting), len(claim.spares)) == (1, 1)
+    assert len(leases.claim(uuid4(), 100).starting) == 1
+
+    Judge.objects.update(requests_per_minute=6000)
+    assert leases.claim(ours, 100, {judge.pk: leases.Use(slots=4, spares_wanted=4)}) == leases.Claim()
+
+
+def test_spares_are_handed_back_uncalled_when_the_judge_starts_to_fail(fake_model):
+    def script(request):
+        return Answer("<score>4</score>", delay=0.1) if len(fake_model.requests) <= 12 else Failure(401)
+
+    fake_model.script = script
+    enrolled(fake_model, make_items(40), concurrency=2)
+    judge_pending()
+    assert len(fake_model.requests) <= 14
+    assert JudgeCall.objects.count() == len(fake_model.requests)
+    assert not Judgment.objects.exclude(lease=None).exists()
+
+
+def test_a_command_leaves_alone_a_judge_whose_key_it_lacks(fake_model):
+    ours = enrolled(fake_model, [make_item()])
+    keyless = make_live_judge(fake_model, "keyless", api_key_env="UNSET_API_KEY")
+    enrol(make_rubric("other", judges=[keyless]), {make_item().pk: 1})
+    judge_until_done(ours.active.judgments.all())
+    with pytest.raises(UserError, match=r"judge keyless: UNSET_API_KEY is not set .* in its own shell"):
+        judge_all()
+    assert len(fake_model.requests) == JudgeCall.objects.count() == 1
+    assert not Judge.objects.exclude(pause_reason="").exists()
 
 
 @pytest.mark.django_db(transaction=True)
