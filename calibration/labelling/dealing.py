@@ -7,14 +7,26 @@ from uuid import UUID
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
+from pydantic_core import to_json
 
 from calibration.labelling.models import Task
 from calibration.labelling.openings import Claim, new_task, openings
 from calibration.models import Annotator, Label, Queue, QueueItem
 from calibration.queues.models import Gold
 from calibration.queues.policy import QueuePolicy
+from evalhub.core.rows import execute, select
+from judges.models import Rubric
 
 HAND = 3
+
+_LEASE = """
+    INSERT INTO labelling_task (
+        queue_id, annotator_id, tab, leased_until, assigned, skipped, id, item_id, gold, shown_order, slot
+    )
+    SELECT %s, %s, %s, %s, false, false, id, item, gold, shown, ordinality - 1
+    FROM ROWS FROM (json_to_recordset(%s) AS (id uuid, item int8, gold bool, shown text)) WITH ORDINALITY
+    ON CONFLICT (id) DO UPDATE SET tab = excluded.tab, slot = excluded.slot, leased_until = excluded.leased_until
+"""
 
 
 @dataclass(frozen=True)
@@ -26,7 +38,10 @@ class Hand:
 
 def lock(queue_id: int) -> Queue:
     """Leases and assignments change under this lock, so that no two people are dealt one place."""
-    return Queue.objects.select_related("rubric").select_for_update(no_key=True, of=["self"]).get(pk=queue_id)
+    for queue in select(Queue, "WHERE id = %s FOR NO KEY UPDATE", queue_id):
+        (queue.rubric,) = select(Rubric, "WHERE id = %s", queue.rubric_id)
+        return queue
+    raise Queue.DoesNotExist
 
 
 def deal(queue: Queue, annotator: Annotator, *, tab: UUID) -> Hand:
@@ -35,7 +50,9 @@ def deal(queue: Queue, annotator: Annotator, *, tab: UUID) -> Hand:
     An item that is only loaded ahead is a weak claim: someone with nothing to show takes it.
     """
     policy = QueuePolicy.load()
-    held = list(queue.tasks.filter(annotator=annotator, tab=tab).order_by("slot"))
+    held = select(
+        Task, "WHERE queue_id = %s AND annotator_id = %s AND tab = %s ORDER BY slot", queue.pk, annotator.pk, tab
+    )
     best = openings(queue, annotator, limit=HAND, tab=tab)
     available = {
         opening.item_id: opening
@@ -49,14 +66,11 @@ def deal(queue: Queue, annotator: Annotator, *, tab: UUID) -> Hand:
             if random.random() < policy.gold_share:
                 hand += _gold_check(queue, annotator, besides=hand)
 
-    dropped = [task for task in held if task not in hand]
-    for task in dropped:
-        task.tab = task.slot = task.leased_until = None
+    if dropped := [task.pk for task in held if task not in hand]:
+        Task.objects.filter(pk__in=dropped).update(tab=None, slot=None, leased_until=None)
+    leases = [{"id": task.pk, "item": task.item_id, "gold": task.gold, "shown": task.shown_order} for task in hand]
     leased_until = timezone.now() + timedelta(minutes=policy.lease_minutes)
-    for slot, task in enumerate(hand):
-        task.tab, task.slot, task.leased_until = tab, slot, leased_until
-    lease = ["tab", "slot", "leased_until"]
-    Task.objects.bulk_create(hand + dropped, update_conflicts=True, unique_fields=["id"], update_fields=lease)
+    execute(_LEASE, queue.pk, annotator.pk, tab, leased_until, to_json(leases).decode())
     return Hand(hand, blocked=any(opening.claim == Claim.HELD for opening in best))
 
 

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import Annotated
 from uuid import UUID
 
-from django.db.models import Q
 from django.utils import timezone
 from django.utils.translation import gettext as _
 from pydantic import BaseModel, BeforeValidator, Field
@@ -13,10 +12,17 @@ from calibration.labelling.choices import SKIP, choice_of, value_of
 from calibration.labelling.models import Task
 from calibration.labels.recording import labels_beside, record_labels, slot_of
 from calibration.models import Annotator, Label, Queue
+from evalhub.core.rows import execute, select
 from evalhub.transfer import cells
 
 NOTE_LENGTH = 2000
 RECENT = 10
+
+_LET_GO = """
+    UPDATE labelling_task
+    SET skipped = id = ANY (%s), decided_at = %s, tab = NULL, slot = NULL, leased_until = NULL, assigned = false
+    WHERE id = ANY (%s) AND (decided_at IS NULL OR skipped)
+"""
 
 
 class Decision(BaseModel):
@@ -35,7 +41,8 @@ def record_decisions(queue: Queue, annotator: Annotator, decisions: Sequence[Dec
     """
     if not decisions:
         return []
-    tasks = annotator.tasks.in_bulk({decision.task for decision in decisions})
+    decided = [decision.task for decision in decisions]
+    tasks = {task.pk: task for task in select(Task, "WHERE id = ANY (%s) AND annotator_id = %s", decided, annotator.pk)}
     for served in tasks.values():
         # A browser may also bring what it could not send from an earlier queue. Only then is that one looked up.
         if served.queue_id == queue.pk:
@@ -56,12 +63,7 @@ def record_decisions(queue: Queue, annotator: Annotator, decisions: Sequence[Dec
             labelled.add(task.pk)
     record_labels(labels)
 
-    let_go = {"tab": None, "slot": None, "leased_until": None, "assigned": False, "decided_at": timezone.now()}
-    undecided = Task.objects.filter(Q(decided_at=None) | Q(skipped=True))
-    if labelled:
-        undecided.filter(pk__in=labelled).update(skipped=False, **let_go)
-    if skipped:
-        undecided.filter(pk__in=skipped).update(skipped=True, **let_go)
+    execute(_LET_GO, list(skipped - labelled), timezone.now(), list(labelled | skipped))
     return sorted(refusals)
 
 

@@ -14,11 +14,17 @@ from calibration.labelling.dealing import Hand, deal, lock, skipped_tasks, take_
 from calibration.labelling.decisions import Decision, recent_decisions, record_decisions
 from calibration.labelling.models import Task
 from calibration.labels.recording import annotator_for
-from calibration.models import Annotator, Label, Queue
+from calibration.models import Annotator, Queue
 from calibration.queues.progress import Progress, progress_of
 from calibration.queues.selectors import open_queues
 from evalhub.accounts.models import User
+from evalhub.core.rows import execute, select
 from evalhub.traffic.models import Item
+
+_OWN_LABELS = """
+    SELECT count(*) FROM calibration_label
+    WHERE annotator_id = %s AND queue_id = %s AND replaced_at IS NULL AND kind <> 'adjudication'
+"""
 
 
 class Message(BaseModel):
@@ -40,9 +46,10 @@ def exchange(queue_id: int, user: User, message: Message) -> dict[str, Any]:
             take_back_skips(queue, annotator)
         hand = Hand([]) if queue.closed_at else deal(queue, annotator, tab=message.tab)
 
-    items = Item.objects.in_bulk([task.item_id for task in hand.tasks if task.pk not in message.holding])
+    unseen = [task.item_id for task in hand.tasks if task.pk not in message.holding]
+    items = {item.pk: item for item in select(Item, "WHERE id = ANY (%s)", unseen)}
     progress = progress_of(queue)
-    mine = annotator.labels.filter(queue=queue, replaced_at=None).exclude(kind=Label.Kind.ADJUDICATION).count()
+    ((mine,),) = execute(_OWN_LABELS, annotator.pk, queue.pk)
     reply: dict[str, Any] = {
         "refused": refused,
         "hand": [

@@ -7,6 +7,7 @@ from django.utils import timezone
 
 from calibration.models import Annotator, Label
 from evalhub.accounts.models import User
+from evalhub.core.rows import execute, select
 from evalhub.stats.scales import OffScaleError
 
 Slot = tuple[int, int, str, int | None]
@@ -21,7 +22,7 @@ def slot_of(label: Label) -> Slot:
 def labels_beside(labels: Sequence[Label]) -> list[Label]:
     """Every stored label, current or replaced, of the same rubrics and items."""
     rubrics, items = {label.rubric_id for label in labels}, {label.item_id for label in labels}
-    return list(Label.objects.filter(rubric__in=rubrics, item__in=items))
+    return select(Label, "WHERE rubric_id = ANY (%s) AND item_id = ANY (%s)", list(rubrics), list(items))
 
 
 @transaction.atomic(savepoint=False)
@@ -36,9 +37,8 @@ def record_labels(labels: Sequence[Label]) -> list[Label]:
     for label in labels:
         if label.value is not None and label.value not in label.rubric.scale.labels:
             raise OffScaleError(f"label {label.value} is not on the {label.rubric.scale_name} scale")
-    people = Annotator.objects.filter(pk__in={label.annotator_id for label in labels})
-    list(people.order_by("pk").select_for_update(no_key=True))  # One person's labels are stored in turn.
-
+    people = list({label.annotator_id for label in labels})  # One person's labels are stored in turn.
+    execute("SELECT FROM calibration_annotator WHERE id = ANY (%s) ORDER BY id FOR NO KEY UPDATE", people)
     stored = labels_beside(labels)
     current = {slot_of(label): label for label in stored if label.replaced_at is None}
     seen = {label.request_key for label in stored}
@@ -64,8 +64,8 @@ def record_labels(labels: Sequence[Label]) -> list[Label]:
 
 def annotator_for(user: User) -> Annotator:
     """An account labels under its user name, and so owns the labels that were imported under that name."""
-    if annotator := Annotator.objects.filter(user=user).first():
-        return annotator
+    if known := select(Annotator, "WHERE user_id = %s", user.pk):
+        return known[0]
     if not Annotator.objects.filter(name=user.username, user=None).update(user=user):
         # The second name is for when a renamed account still labels under the first.
         names = [user.username, f"{user.username} ({user.pk})"]

@@ -1,13 +1,12 @@
 """Bearer tokens. Give a router `auth=INGEST` or `auth=READ`; an admin token passes both."""
 
-from django.db.models import Q
 from django.http import HttpRequest
-from django.utils import timezone
 from ninja.errors import HttpError
 from ninja.security import HttpBearer
 
 from evalhub.accounts.models import Scope, Token
 from evalhub.accounts.tokens import digest_of
+from evalhub.core.rows import select
 
 
 class TokenRequest(HttpRequest):
@@ -21,8 +20,8 @@ class BearerToken(HttpBearer):
         super().__init__()
 
     def authenticate(self, request: HttpRequest, token: str) -> Token | None:
-        live = Token.objects.filter(Q(expires_at=None) | Q(expires_at__gt=timezone.now()), revoked_at=None)
-        found = live.filter(digest=digest_of(token.strip())).first()
+        tokens = select(Token, "WHERE digest = %s", digest_of(token.strip()))
+        found = next((each for each in tokens if each.state == "active"), None)
         if found and found.scope not in (self.scope, Scope.ADMIN):
             raise HttpError(403, f"This token has the scope {found.scope}, and this route needs {self.scope}.")
         return found

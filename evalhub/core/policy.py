@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from evalhub.accounts.audit import audit
 from evalhub.core.errors import UserError, explain
 from evalhub.core.models import Policy
+from evalhub.core.rows import select
 
 
 class PolicySection(BaseModel):
@@ -19,9 +20,8 @@ class PolicySection(BaseModel):
 
     @classmethod
     def load(cls) -> Self:
-        return cls.model_validate(
-            Policy.objects.filter(section=cls.section).values_list("values", flat=True).first() or {}
-        )
+        stored = select(Policy, "WHERE section = %s", cls.section)
+        return cls.model_validate(stored[0].values if stored else {})
 
     def changed(self, values: dict[str, Any]) -> Self:
         try:

@@ -1,9 +1,21 @@
 from collections.abc import Sequence
-from typing import TypeVar
+from typing import Any, TypeVar, cast
 
+from django.db import connection
 from django.db.models import Model
 
 Row = TypeVar("Row", bound=Model)
+
+
+def select(table: type[Row], clauses: str, *parameters: object) -> list[Row]:
+    """For the paths that a person or a live answer waits on, where building a query takes longer than running it."""
+    return list(table._default_manager.raw(f"SELECT * FROM {table._meta.db_table} {clauses}", parameters))
+
+
+def execute(statement: str, *parameters: object) -> list[tuple[Any, ...]]:
+    with connection.cursor() as cursor:
+        cursor.execute(statement, cast(Any, parameters))
+        return cursor.fetchall() if cursor.description else []
 
 
 def save_locked(rows: Sequence[Row], fields: Sequence[str]) -> None:

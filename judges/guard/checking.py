@@ -3,6 +3,7 @@
 import time
 from collections.abc import Sequence
 from concurrent.futures import wait
+from copy import copy
 from datetime import timedelta
 from typing import Any
 from uuid import uuid4
@@ -14,23 +15,25 @@ from pydantic import BaseModel, Field
 from evalhub.core.access import of_tenants
 from evalhub.core.chores import release_connection
 from evalhub.core.errors import UserError
+from evalhub.core.rows import select
 from evalhub.traffic.arrivals import ITEM_CONSUMERS
 from evalhub.traffic.intake import read_record
 from evalhub.traffic.models import Item
 from evalhub.traffic.records import Record
-from evalhub.traffic.redaction import Redaction
 from evalhub.traffic.store import DEFAULT_TENANT, store
 from evalhub.transfer import cells
 from judges.guard import calls
 from judges.guard.models import Check, Outcome
-from judges.guard.panel import add_up, graders_of, guard_rubric
+from judges.guard.panel import add_up
 from judges.guard.rules import GuardPolicy
+from judges.guard.setup import Setup, current_setup
 from judges.models import Judgment, Purpose, Rubric, Status
 from judges.runs.grading import Grader, subject_of
 from judges.runs.requests import enrol, reason_to_skip
 from judges.sampling.scope import covers
 
 _TEXTS = {"query", "response", "contexts", "reference", "history"}
+_OF_ITEM = "WHERE item_id = (SELECT id FROM traffic_item WHERE external_id = %s)"
 
 
 class Guarded(BaseModel):
@@ -47,17 +50,18 @@ class Guarded(BaseModel):
 
 def guard_answer(data: Any, *, tenants: Sequence[str] | None = None) -> Guarded:
     """Judge and store one traffic record. With `regeneration_of`, it is the second attempt at that answer."""
-    started, policy = time.monotonic(), GuardPolicy.load()
+    started = time.monotonic()
     record = read_record(data, tenants=tenants)
     record.id = record.id or record.content_id()
     first = _first_attempt(record.metadata.get("regeneration_of"), record.id, tenants)
-    redacted = Redaction.load().record(record)
+    setup = current_setup()
+    policy, redacted = setup.policy, setup.redaction.record(record)
     item = Item(model=record.model, tenant=record.tenant or DEFAULT_TENANT, **redacted.model_dump(include=_TEXTS))
-    check = Check.objects.filter(item__external_id=record.id).select_related("item").first()
+    check = next(iter(select(Check, _OF_ITEM, record.id)), None)
     if check:
         _refuse_another_answer(check.item, item)
     if check is None or (check.groundedness is None and check.first_id is None):
-        check = _judge(record, item, first, policy, started)
+        check = _judge(record, item, first, setup, started)
     if first and not check.accepted:
         return _reply(first, first.item.response, policy).model_copy(update={"regenerate": False, "accepted": False})
     return _reply(check, record.response, policy)
@@ -82,9 +86,9 @@ def _refuse_another_answer(stored: Item, sent: Item) -> None:
         raise UserError("id: a different record already has this id")
 
 
-def _judge(record: Record, item: Item, first: Check | None, policy: GuardPolicy, started: float) -> Check:
-    rubric = guard_rubric(policy)
-    allowed = [grader for grader in graders_of(rubric, policy) if not reason_to_skip(rubric, grader.judge, item)]
+def _judge(record: Record, item: Item, first: Check | None, setup: Setup, started: float) -> Check:
+    policy, rubric = setup.policy, setup.version.rubric
+    allowed = [grader for grader in setup.graders if not reason_to_skip(rubric, grader.judge, item)]
     graders = [grader for grader in allowed if not grader.judge.pause_reason]
     running = calls.start(graders, subject_of(item)) if graders else None
     until_scored = Outcome.DEADLINE if running else Outcome.BUSY if graders else Outcome.JUDGE_FAILED
@@ -103,7 +107,7 @@ def _judge(record: Record, item: Item, first: Check | None, policy: GuardPolicy,
         if running:
             release_connection()
             done, late = wait(running.values(), timeout=max(0, started + policy.deadline - time.monotonic()))
-            scores = add_up(rubric, {grader: call.result() for grader, call in running.items() if call in done})
+            scores = add_up(setup.version, {grader: call.result() for grader, call in running.items() if call in done})
             check.groundedness, check.quality, check.cost = scores.groundedness, scores.quality, scores.cost
             _decide(check, record, policy, late=bool(late))
             check.latency_ms = round((time.monotonic() - started) * 1000)
@@ -115,7 +119,7 @@ def _judge(record: Record, item: Item, first: Check | None, policy: GuardPolicy,
 
 
 def _open_check(record: Record, sent: Item, first: Check | None, outcome: str) -> Check:
-    item = Item.objects.get(external_id=record.id)
+    (item,) = select(Item, "WHERE external_id = %s", record.id)
     _refuse_another_answer(item, sent)
     fields = {"tenant": item.tenant, "outcome": outcome, "first": first, "accepted": False if first else None}
     try:
@@ -135,7 +139,7 @@ def _enrol(check: Check, rubric: Rubric, graders: Sequence[Grader], *, sampled: 
     partners = {partner.rubric for grader in graders for partner in grader.partners.values()}
     probability = 1.0 if sampled and covers(rubric, check.item) else None
     for served in [rubric, *(partner for partner in partners if set(partner.active.judges.all()) <= asked)]:
-        enrol(served, {check.item_id: probability}, purpose=Purpose.GUARD)
+        enrol(copy(served), {check.item_id: probability}, purpose=Purpose.GUARD)
 
 
 def _lease(item: Item, graders: Sequence[Grader]) -> list[Judgment]:
@@ -143,7 +147,10 @@ def _lease(item: Item, graders: Sequence[Grader]) -> list[Judgment]:
     ours = Judgment.objects.filter(item=item, version=graders[0].version, judge__in=[each.judge for each in graders])
     seconds = calls.TRIES * max(grader.judge.timeout for grader in graders) + 5
     ours.filter(status=Status.PENDING).update(lease=uuid4(), leased_until=timezone.now() + timedelta(seconds=seconds))
-    return list(ours.select_related("item"))
+    judgments = list(ours)
+    for judgment in judgments:
+        judgment.item = item
+    return judgments
 
 
 def _decide(check: Check, record: Record, policy: GuardPolicy, *, late: bool) -> None:

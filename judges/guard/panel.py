@@ -6,7 +6,7 @@ from statistics import median
 
 from evalhub.core.errors import UserError
 from judges.guard.rules import GuardPolicy
-from judges.models import Rubric
+from judges.models import Rubric, RubricVersion
 from judges.rag.methods import GROUNDEDNESS, QUALITY
 from judges.rag.rubrics import measures_groundedness, ready_rubric
 from judges.rubrics.versions import live_judges
@@ -53,7 +53,7 @@ def graders_of(rubric: Rubric, policy: GuardPolicy) -> list[Grader]:
     return [Grader(rubric.active.maps or rubric.active, judge) for judge in judges]
 
 
-def add_up(rubric: Rubric, attempts: Mapping[Grader, list[Attempt]]) -> Scores:
+def add_up(version: RubricVersion, attempts: Mapping[Grader, list[Attempt]]) -> Scores:
     """The median of the judges that have answered, through any score map, as the verdicts will have it."""
     groundedness = [own[-1].score for own in attempts.values() if own[-1].score is not None]
     qualities = [
@@ -63,7 +63,7 @@ def add_up(rubric: Rubric, attempts: Mapping[Grader, list[Attempt]]) -> Scores:
     ]
     costs = [cost_of(grader.judge, one.reply.usage) for grader, own in attempts.items() for one in own if one.reply]
     return Scores(
-        groundedness=mapped(rubric.active, median(groundedness)) if groundedness else None,
+        groundedness=mapped(version, median(groundedness)) if groundedness else None,
         quality=median(qualities) if qualities else None,
         cost=None if None in costs or not costs else sum(filter(None, costs)),
     )

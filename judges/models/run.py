@@ -78,6 +78,7 @@ class Verdict(models.Model):
     class Meta:
         indexes = [
             models.Index(fields=["version", "timestamp", "item"], name="verdict_by_time"),
+            models.Index(fields=["version", "tenant", "timestamp", "item"], name="verdict_by_tenant"),
             models.Index(fields=["version", "requested_at"], condition=Q(status="pending"), name="verdict_pending"),
         ]
         constraints = [

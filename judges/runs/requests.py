@@ -53,11 +53,11 @@ def add_samples(rubric: Rubric, probabilities: Mapping[int, float | None]) -> No
         cursor.execute(_ENROL, [rubric.pk, list(probabilities), drawn])
 
 
-@transaction.atomic
+@transaction.atomic(savepoint=False)
 def enrol(rubric: Rubric, probabilities: Mapping[int, float | None], *, purpose: str = Purpose.LIVE) -> None:
     """Have the active version judge these items, each drawn with its probability, or with None outside the sample.
 
-    An item's first probability stands.
+    An item's first probability stands. `rubric.active` is brought up to date.
     """
     if not probabilities:
         return
@@ -70,7 +70,7 @@ def enrol(rubric: Rubric, probabilities: Mapping[int, float | None], *, purpose:
     request_verdicts(rubric.active, probabilities, purpose=purpose)
 
 
-@transaction.atomic
+@transaction.atomic(savepoint=False)
 def request_verdicts(version: RubricVersion, item_ids: Iterable[int], *, purpose: str) -> None:
     """A verdict asked for the gate weighs nothing, until fresh traffic or a rescoring asks for it too."""
     judges, ids = live_judges(version), sorted(map(int, item_ids))
@@ -96,7 +96,7 @@ def request_verdicts(version: RubricVersion, item_ids: Iterable[int], *, purpose
             settle(version, judged_before | skipped)
         if reweighted:
             verdicts_changed.send(Verdict, version=version, item_ids=reweighted)
-    if judges and ids:
+    if judges and ids and purpose != Purpose.GUARD:  # The guard makes its own calls.
         wake(judge_pending)
 
 

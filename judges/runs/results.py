@@ -43,7 +43,7 @@ class Graded:
     attempt: Attempt
 
 
-@transaction.atomic
+@transaction.atomic(savepoint=False)
 def store(results: Sequence[Graded]) -> None:
     """Every call is recorded. Where two runs graded the same judgment, the first to arrive decides it."""
     kept = set(

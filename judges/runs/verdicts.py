@@ -25,7 +25,7 @@ _UNDECIDED: dict[str, Any] = {
 }
 
 
-@transaction.atomic
+@transaction.atomic(savepoint=False)
 def settle(version: RubricVersion, item_ids: Iterable[int]) -> None:
     """Decide these items under `version`, and under any score map that reads the same judgments."""
     asked = version.maps or version

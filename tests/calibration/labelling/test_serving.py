@@ -210,5 +210,5 @@ def test_bad_input_is_refused_and_does_not_hold_up_the_rest():
 @pytest.mark.parametrize("size", [10, 300])
 def test_saving_a_label_and_serving_the_next_takes_a_fixed_number_of_queries(size, django_assert_max_num_queries):
     tab = Tab(make_queue(size)).ask()
-    with django_assert_max_num_queries(19):
+    with django_assert_max_num_queries(20):  # With a gold check.
         tab.decide(3)

@@ -5,18 +5,19 @@ import pytest
 from django.db import connection
 from django.test import Client
 
+from calibration.privacy.erasure import erase
 from evalhub.accounts.tokens import create_token
 from evalhub.traffic.models import Item
 from evalhub.traffic.redaction import Redaction
 from judges.guard import calls, panel
 from judges.guard.models import Check
 from judges.guard.rules import GuardPolicy
-from judges.models import JudgeCall, Judgment, Rubric, Sample, Verdict
+from judges.models import Judge, JudgeCall, Judgment, Rubric, Sample, Verdict
 from judges.rubrics.versions import activate, create_version
 from judges.runs.waiting import judge_until_done
 from judges.runs.worker import judge_pending
 from judges.sampling.draw import draw_pending
-from tests.factories import make_item, make_rubric, make_user
+from tests.factories import make_item, make_labels, make_rubric, make_user
 from tests.fakes.scripts import Failure, in_turn
 from tests.installation import wait_for
 from tests.judges.rag.support import model_judge, rag_reply, rag_rubric, scores_of
@@ -232,6 +233,30 @@ def test_a_promoted_score_map_changes_what_the_guard_says(guard, rubrics):
     assert (reply["disclaimer"], [reply["groundedness"]]) == (POLICY.partial_en, scores_of(rubrics[0]))
 
 
+def test_every_change_to_the_set_up_holds_from_the_very_next_call(guard, rubrics, fake_model):
+    example = make_item(response="An example that will be erased.")
+    make_labels(rubrics[0], [example], [1])
+    fields = {"parent": rubrics[0].active, "examples": [{"item": example.pk, "label": 1}]}
+    version = create_version(rubrics[0], kind="examples", author="test", **fields)
+    changes = [
+        lambda: None,
+        lambda: activate(version, actor="test", reason=""),
+        lambda: erase(ids=[example.external_id], actor="test"),
+        lambda: Redaction(emails=True).save(actor="test"),
+        lambda: Judge.objects.update(model="another"),
+    ]
+    for number, change in enumerate(changes):
+        change()
+        guard(id=str(number), response="ann@example.com")
+    assert [(example.response in sent.fixed, sent.answer, sent.model) for sent in fake_model.requests] == [
+        (False, "ann@example.com", "gpt-judge"),
+        (True, "ann@example.com", "gpt-judge"),
+        (False, "ann@example.com", "gpt-judge"),
+        (False, "[email]", "gpt-judge"),
+        (False, "[email]", "another"),
+    ]
+
+
 def test_a_judge_does_not_guard_its_own_family(guard, rubrics, fake_model):
     assert (guard(model="gpt-product")["reason"], fake_model.requests) == ("own_family", [])
 
@@ -262,5 +287,5 @@ def test_the_page_says_how_often_regenerating_helps_and_what_it_costs(guard, rub
 
 def test_a_call_takes_a_bounded_number_of_queries(guard, rubrics, django_assert_max_num_queries):
     guard(id="first")
-    with django_assert_max_num_queries(46):
+    with django_assert_max_num_queries(34):
         guard(id="second")
