@@ -4,7 +4,7 @@ import json
 import statistics
 import time
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -25,6 +25,7 @@ from tests.installation import Installation
 
 QUEUE = 500
 WARM_UP = 3
+TURN = 5
 READING_MS = 400
 
 # From the last key's event until the frame that shows another question has been painted.
@@ -74,7 +75,7 @@ def _measure(answers: int, tasks: int, labels: int) -> Iterator[Row]:
             labels,
         )
         steps = _our_step(url, made["annotators"][1], made["queue"]), _their_step(peer, _project(peer, tasks))
-        ours, theirs = (statistics.median([_ms(step) for _ in range(WARM_UP + labels)][WARM_UP:]) for step in steps)
+        ours, theirs = _medians_in_turns(steps, labels)
         assert installation.sql("SELECT count(request_key) FROM calibration_label") == [(2 * (WARM_UP + labels),)]
     yield Row(
         f"Saving a label and serving the next, with {answers:,} answers stored",
@@ -161,6 +162,15 @@ def _their_step(peer: httpx2.Client, project: int) -> Callable[[], None]:
         task.update(peer.get(f"/api/projects/{project}/next/").json())
 
     return step
+
+
+def _medians_in_turns(steps: Sequence[Callable[[], None]], count: int) -> list[float]:
+    """A few of each at a time, so that a change in the machine's speed falls on both."""
+    times = [[_ms(step) for _ in range(WARM_UP)] for step in steps]
+    for _ in range(count // TURN):
+        for step, taken in zip(steps, times, strict=True):
+            taken.extend(_ms(step) for _ in range(TURN))
+    return [statistics.median(taken[WARM_UP:]) for taken in times]
 
 
 def _ms(step: Callable[[], None]) -> float:

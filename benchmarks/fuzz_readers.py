@@ -71,7 +71,7 @@ def fuzz_otlp(runs: int) -> None:
     os.environ["DJANGO_SETTINGS_MODULE"] = "tests.settings"
     django.setup()
     from evalhub.traffic.otlp import wire
-    from evalhub.traffic.otlp.traces import read_spans
+    from evalhub.traffic.otlp.batches import read_spans
 
     dice, refused, answers = random.Random(0), 0, 0
     formats = [(spans.as_protobuf, wire.from_protobuf), (spans.as_json, wire.from_json)]

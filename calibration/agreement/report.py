@@ -8,9 +8,9 @@ from typing import Any, Final, Literal
 import numpy as np
 from django.db.models import Exists, OuterRef
 
+from calibration.agreement.ceiling import Ceiling, human_ceiling
 from calibration.agreement.labelled import MINIMUM_PER_STRATUM, LabelledSet, labelled_set
 from calibration.agreement.orders import Orders, orders_of
-from calibration.agreement.people import Ceiling, human_ceiling
 from calibration.models import Queue, QueueItem
 from calibration.queues.selectors import latest_queue
 from evalhub.core.errors import UserError

@@ -116,8 +116,9 @@ def _live_day(days_ago: int, until: datetime) -> None:
     if traffic.release_on(days_ago) == extras.LATEST:
         extras.shadow_test(records)
     Ratings(actor=ACTOR).load([Row(line, rating) for line, rating in enumerate(traffic.feedback_on(records), 1)])
-    _judge()
-    update_flags()
+    if days_ago <= 7 * WEEKS_LABELLED:  # The days before the first queue are judged in one go, which is quicker.
+        _judge()
+        update_flags()
 
 
 def _judge() -> None:

@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 from django.urls import reverse
 
-from calibration.agreement.report import Report, measure
+from calibration.agreement.report import Report, recent_report
 from calibration.agreement.scope import parameters_of
 from calibration.models import Queue
+from calibration.queues.selectors import latest_queue
 from judges.drift.scores import Tenants
 from judges.models import Rubric
 
@@ -31,10 +32,4 @@ class Trust:
 
 
 def trust_in(rubric: Rubric, tenants: Tenants) -> Trust:
-    """This week's κ or, while its queue has too few labels, last week's."""
-    latest, previous = [*rubric.queues.order_by("-week")[:2], None, None][:2]
-    report = measure(rubric, queue=latest, tenants=tenants)
-    if report.state == "too_few" and previous:
-        earlier = measure(rubric, queue=previous, tenants=tenants)
-        report = report if earlier.state == "too_few" else earlier
-    return Trust(report, latest)
+    return Trust(recent_report(rubric.active, tenants), latest_queue(rubric))

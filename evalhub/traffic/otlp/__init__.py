@@ -1,1 +1,1 @@
-"""OpenTelemetry traces as traffic: `wire` decodes, `conventions` interprets, and `traces` stores and joins."""
+"""OpenTelemetry as traffic: `wire` decodes, `conventions` interprets, `batches` sorts, and `traces` stores."""

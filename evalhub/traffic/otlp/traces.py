@@ -1,11 +1,9 @@
 """Stores the answers in a batch of spans, and joins each to its trace's passages and tools, whenever those arrive."""
 
-import re
 import zlib
 from bisect import bisect_left, bisect_right
-from collections import Counter, defaultdict
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from collections import defaultdict
+from collections.abc import Collection
 from datetime import timedelta
 from itertools import accumulate
 from typing import Any
@@ -17,15 +15,11 @@ from pydantic_core import to_json
 
 from evalhub.core.chores import chore
 from evalhub.traffic import arrivals
-from evalhub.traffic.kinds import Traffic
 from evalhub.traffic.models import Item, TraceStep
-from evalhub.traffic.otlp import conventions
-from evalhub.traffic.otlp.wire import Span
-from evalhub.traffic.records import Record
+from evalhub.traffic.otlp.batches import Batch
 from evalhub.traffic.redaction import Redaction
 from evalhub.traffic.store import store
 from evalhub.transfer.batches import batched
-from evalhub.transfer.kinds import Row
 from evalhub.transfer.limits import MAX_TEXT_CHARS
 
 Role = TraceStep.Role
@@ -35,7 +29,6 @@ JOIN_WINDOW = timedelta(hours=1)
 MAX_ANSWERS_WITH_PASSAGES = 50
 """In one trace. Each answer holds a copy of its passages, so a trace's size would otherwise grow as a square."""
 
-_VALID_IDS = re.compile("(?!0{32})[0-9a-f]{32} (?!0{16})[0-9a-f]{16}")
 _LOCK_CLASS, _LOCKS = 4318, 32
 _SEEN_BEFORE = f"""
     SELECT DISTINCT trace FROM {TraceStep._meta.db_table}
@@ -57,44 +50,6 @@ _JOIN = f"""
         AND (item.contexts, item.tool_calls, item.tool_failures)
             IS DISTINCT FROM (joined.contexts, joined.calls, joined.failures)
 """
-
-
-@dataclass
-class Batch:
-    """What a request's spans amount to. Reading them touches no table."""
-
-    answers: list[tuple[dict[str, Any], Record]] = field(default_factory=list)
-    others: list[dict[str, Any]] = field(default_factory=list)
-    """Retrievals and tool calls."""
-    ended: set[str] = field(default_factory=set)
-    """Traces whose root span is here. It ends last, so nothing more is expected of them."""
-    refused: Counter[str] = field(default_factory=Counter)
-
-
-def read_spans(spans: Sequence[Span], tenants: Sequence[str] = ()) -> Batch:
-    # A token that is limited to some tenants can't reach into the traces of another.
-    realm = f"{zlib.crc32(repr(sorted(tenants)).encode()):x}:" if tenants else ""
-    batch, kind = Batch(), Traffic(tenants=tenants)
-    roots = {span.trace_id: conventions.names_in(span) for span in spans if span.is_root}
-    for span in spans:
-        role = conventions.role_of(span)
-        if not _VALID_IDS.fullmatch(f"{span.trace_id} {span.span_id}"):
-            batch.refused["a span's traceId and spanId must be 32 and 16 hex digits, not all zero"] += 1
-            continue
-        trace = realm + span.trace_id
-        if span.is_root:
-            batch.ended.add(trace)
-        failed = span.failed or "error.type" in span.attributes
-        step = {"trace": trace, "span": span.span_id, "role": role, "ended_ns": span.end_ns % 2**63, "failed": failed}
-        try:
-            if role == Role.ANSWER:
-                if answer := conventions.answer_in(span, roots.get(span.trace_id, {})):
-                    batch.answers.append((step, kind.read(Row(0, answer))))
-            elif role:
-                batch.others.append(step | {"passages": conventions.passages_in(span)})
-        except ValueError as error:
-            batch.refused[str(error)] += 1
-    return batch
 
 
 @transaction.atomic

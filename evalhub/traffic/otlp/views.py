@@ -13,6 +13,7 @@ from evalhub.api.bodies import read_body
 from evalhub.core.access import allow
 from evalhub.traffic.models import Refusal
 from evalhub.traffic.otlp import traces, wire
+from evalhub.traffic.otlp.batches import read_spans
 from evalhub.traffic.refusals import note_refusal
 from evalhub.transfer import cells
 
@@ -47,7 +48,7 @@ def _receive(request: HttpRequest) -> ExportTraceServiceResponse:
     except ValueError as error:
         status = 413 if isinstance(error, wire.TooManySpansError) else 400
         raise HttpError(status, f"The body can't be read: {error}.") from None
-    batch = traces.read_spans(spans, token.tenants)
+    batch = read_spans(spans, token.tenants)
     traces.save(batch)
     reply = ExportTraceServiceResponse()
     if batch.refused:

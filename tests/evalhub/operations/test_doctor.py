@@ -61,7 +61,9 @@ def test_the_documented_production_settings_pass_the_deployment_check(installati
 def test_admins_see_queues_and_failed_jobs(db, client):
     queue = django_rq.get_queue("slow")
     queue.enqueue("builtins.float", "<b>seven</b>", description="counting")
-    django_rq.get_worker("slow").work(burst=True)
+    worker = django_rq.get_worker("slow")
+    worker.subscribe = lambda: None  # Closing its channel for commands can take a minute.
+    worker.work(burst=True)
     client.force_login(make_user())
     page = client.get("/system/").text
     assert "counting" in page

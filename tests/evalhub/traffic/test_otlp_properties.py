@@ -10,7 +10,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from evalhub.traffic.otlp import wire
-from evalhub.traffic.otlp.traces import read_spans, save
+from evalhub.traffic.otlp.batches import read_spans
+from evalhub.traffic.otlp.traces import save
 from tests.evalhub.traffic.spans import (
     GEN_AI,
     OPEN_INFERENCE,
