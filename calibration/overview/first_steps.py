@@ -1,14 +1,30 @@
 """The way from an empty installation to a first κ."""
 
 from dataclasses import dataclass
+from datetime import date, datetime, timedelta
+
+from django.db.models import QuerySet
+from django.utils import timezone
 
 from calibration.models import Cycle
 from calibration.overview.trust import Trust
+from calibration.queues.draw import in_window
+from evalhub.core.days import day_end
 from evalhub.stats.judge_agreement import MINIMUM_LABELS
 from evalhub.traffic.models import Item
-from judges.models import Judge, Rubric, Status
+from judges.models import Judge, Rubric, Status, Verdict
+from judges.sampling.models import Intake, Undrawn
 
 STEPS = ("traffic", "judge", "rubric", "scores", "queue", "labels")
+
+
+@dataclass(frozen=True)
+class ThinWeek:
+    """A queue drawn now would be too small for κ, and a week has only one."""
+
+    scored: int
+    until: date | None
+    """The last day of an older log, if the seven days to it hold enough."""
 
 
 @dataclass(frozen=True)
@@ -19,6 +35,8 @@ class FirstSteps:
     pending: bool
     labelled: int
     paused: Judge | None
+    thin_week: ThinWeek | None
+    queued: int
     needed: int = MINIMUM_LABELS
 
     @property
@@ -35,18 +53,47 @@ def first_steps(rubric: Rubric | None, trust: Trust | None) -> FirstSteps | None
     measured = Cycle.objects.filter(finished_at__isnull=False).exclude(outcome="too_few")
     if (trust and trust.is_measured) or measured.exists():
         return None
-    scored, pending = 0, False
-    if rubric:
-        scored = rubric.active.verdicts.filter(status=Status.SCORED, weight__gt=0)[:MINIMUM_LABELS].count()
-        pending = rubric.active.verdicts.filter(status=Status.PENDING).exists()
+    queue = trust.queue if trust else None
+    scored = _scored(rubric)[:MINIMUM_LABELS].count() if rubric else 0
     judges = list(Judge.objects.all())
     done = {
         "traffic": Item.objects.exists(),
         "judge": bool(judges),
         "rubric": rubric is not None and rubric.active.judges.exists(),
         "scores": scored >= MINIMUM_LABELS,
-        "queue": bool(trust and trust.queue),
+        "queue": queue is not None,
         "labels": False,
     }
-    paused = next((judge for judge in judges if judge.pause_reason), None)
-    return FirstSteps(done, scored, pending, trust.report.n if trust else 0, paused)
+    return FirstSteps(
+        done,
+        scored,
+        pending=rubric is not None and _is_judging(rubric),
+        labelled=trust.report.n if trust else 0,
+        paused=next((judge for judge in judges if judge.pause_reason), None),
+        thin_week=_thin_week(rubric) if rubric and done["scores"] and not queue else None,
+        queued=queue.items.count() if queue else 0,
+    )
+
+
+def _scored(rubric: Rubric) -> QuerySet[Verdict]:
+    return rubric.active.verdicts.filter(status=Status.SCORED, weight__gt=0)
+
+
+def _is_judging(rubric: Rubric) -> bool:
+    """Also in the seconds after a change of sampling, before the sampler has turned it into pending verdicts."""
+    return (
+        rubric.active.verdicts.filter(status=Status.PENDING).exists()
+        or Undrawn.objects.filter(rubric=rubric).exists()
+        or Intake.objects.filter(rubric=rubric).exclude(sampling=rubric.sampling).exists()
+    )
+
+
+def _thin_week(rubric: Rubric) -> ThinWeek | None:
+    def drawable(end: datetime) -> int:
+        return in_window(rubric, end)[:MINIMUM_LABELS].count()
+
+    if (scored := drawable(timezone.now())) == MINIMUM_LABELS:
+        return None
+    newest = timezone.localdate(_scored(rubric).latest("timestamp").timestamp)
+    is_enough = newest < timezone.localdate() and drawable(day_end(newest) - timedelta.resolution) == MINIMUM_LABELS
+    return ThinWeek(scored, newest if is_enough else None)

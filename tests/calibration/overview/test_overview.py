@@ -1,13 +1,19 @@
+from datetime import timedelta
+
 import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.urls import reverse
+from django.utils import timezone
 from prometheus_client.parser import text_string_to_metric_families
 
 from calibration.queues.draw import draw_queue
 from evalhub.accounts.tokens import create_token
 from evalhub.alerts.incidents import raise_alert
-from judges.models import Verdict
+from evalhub.traffic.models import Item
+from judges.models import Rubric, Verdict
+from judges.rubrics.versions import activate, create_version
+from judges.sampling.models import Intake
 from tests.evalhub.metrics.test_rollups import send
 from tests.factories import make_items, make_judge, make_labels, make_rubric, make_user, make_verdicts
 from tests.judges.drift.scored_days import announce_verdicts, score_days
@@ -62,6 +68,55 @@ def test_an_empty_installation_is_led_step_by_step_to_a_first_kappa(admin):
     page = admin.get("/")
     assert page.context["steps"] is None
     assert "The judge agrees with your team (<strong>κ 1.00" in page.text
+
+
+def scored_log(count, age):
+    rubric, now = make_rubric(judges=[make_judge()]), timezone.now()
+    items = make_items(count, timestamp=lambda index: now - age(index))
+    make_verdicts(rubric.active, items, [1, 5] * (count // 2))
+    return rubric
+
+
+def test_nobody_is_asked_for_more_answers_while_the_stored_ones_wait_for_the_sampler(admin):
+    rubric = scored_log(50, lambda index: timedelta())
+    Intake.objects.create(rubric=rubric, sampling=rubric.sampling, scope={})
+    Rubric.objects.update(sampling="all")
+    assert "The judge is at work" in admin.get("/").text
+    Intake.objects.update(sampling="all")
+    assert "so send more answers" in admin.get("/").text
+
+
+def test_an_old_log_is_drawn_from_its_own_last_week(admin):
+    rubric = scored_log(120, lambda index: timedelta(days=30))
+    last_day = timezone.localdate(Verdict.objects.first().timestamp)
+    page = admin.get("/").text
+    assert f"evalhub queue --rubric quality --until {last_day}" in page
+    assert "Draw the queue" not in page
+    assert draw_queue(rubric, until=last_day).items.count() == 120
+
+
+def test_the_only_queue_of_the_week_is_not_spent_on_too_few_answers(admin):
+    rubric = scored_log(120, lambda index: timedelta(days=index // 4))
+    page = admin.get("/").text
+    assert "28 of the 100" in page
+    assert "Draw the queue" not in page
+    assert "--until" not in page
+    draw_queue(rubric)
+    assert "This queue holds only 28 answers" in admin.get("/").text
+
+
+def test_a_repair_shows_its_kappa_on_the_labels_that_it_was_not_trained_on(admin):
+    rubric = scored_log(150, lambda index: timedelta())
+    label_queue(rubric)
+    items = list(Item.objects.order_by("pk"))
+    train = [item.pk for item in items[:90]]
+    repair = create_version(rubric, kind="rewrite", author="test", parent=rubric.active, trained_on=train)
+    make_verdicts(repair, items, [1, 5] * 75)
+    activate(repair, actor="test", reason="It passed the gate.")
+    announce_verdicts(repair, items)
+    page = admin.get("/").text
+    assert "The repaired judge has <strong>κ 1.00" in page
+    assert "was trained on the other 90" in page
 
 
 def test_a_kind_judge_is_not_believed_and_its_mean_is_corrected(admin):
