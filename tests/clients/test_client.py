@@ -153,3 +153,14 @@ assert not {"django", "scipy", "numpy", "evalhub"} & set(sys.modules)
     folder = Path(evalhub_client.__file__).parents[1]
     subprocess.run([sys.executable, "-c", program], cwd=folder, env=environment, check=True, timeout=60)
     assert sorted(item["response"] for _, body in server.seen for item in body["items"]) == ["child", "parent"]
+
+
+def test_a_url_without_a_scheme_is_refused_at_once():
+    with pytest.raises(ValueError, match="must start with http"):
+        EvalHub("127.0.0.1:8000", "token")
+
+
+def test_the_url_may_be_that_of_the_api(server):
+    with EvalHub(f"{server.url}/api/v1/", "token") as hub:
+        hub.log("Question?", "Answer.")
+    assert [path for path, _ in server.seen] == ["/api/v1/traffic"]

@@ -32,7 +32,9 @@ class EvalHub:
         url, token = url or os.environ.get("EVALHUB_URL"), token or os.environ.get("EVALHUB_TOKEN")
         if not url or not token:
             raise ValueError("Give a url and a token, or set EVALHUB_URL and EVALHUB_TOKEN.")
-        url = url.rstrip("/")
+        if not url.lower().startswith(("http://", "https://")):
+            raise ValueError(f"The url must start with http:// or https://, and {url!r} does not.")
+        url = url.rstrip("/").removesuffix("/api/v1")
         headers = {"Authorization": f"Bearer {token.strip()}", "Content-Type": "application/json"}
         self._outbox = Outbox(url, headers, interval=flush_interval, capacity=buffer_bytes)
         # With no connection kept alive, none is shared across a fork or outlives its event loop.
