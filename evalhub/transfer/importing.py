@@ -36,6 +36,8 @@ class Report:
     @property
     def summary(self) -> str:
         counts = f"{self.imported:,} imported, {self.duplicates:,} already there, {self.rejected:,} rejected"
+        if not (self.imported or self.duplicates or self.rejected or self.skipped):
+            return f"{counts}: no row is filled in."
         return f"{counts}, {self.skipped:,} of another kind skipped." if self.skipped else f"{counts}."
 
 

@@ -15,6 +15,8 @@ def test_a_file_goes_in_once_and_comes_out_again(installation, tmp_path):
     assert "line 3: response is missing" in first.stderr
     assert installation.run("import", "traffic", "-", input=FILE).stdout == "0 imported, 2 already there, 1 rejected.\n"
 
+    assert "no row is filled in" in installation.run("import", "traffic", "-", input="query,response\n").stdout
+
     records = [json.loads(line) for line in installation.run("export", "traffic").stdout.splitlines()]
     assert [record["response"] for record in records] == ["sí, 好", "So."]
     assert {record["timestamp"] for record in records} == {"2026-03-01T22:30:00Z"}
