@@ -17,3 +17,8 @@ document.addEventListener("click", async ({ target }) => {
   await navigator.clipboard.writeText(source.textContent);
   target.textContent = "Copied";
 });
+
+// In a short window the navigation scrolls, and the current page's link may lie below its end.
+const side = document.querySelector(".side");
+const here = side.querySelector("[aria-current]");
+if (here?.getBoundingClientRect().bottom > side.clientHeight) side.scrollTop = side.scrollHeight;

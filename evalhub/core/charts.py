@@ -4,11 +4,16 @@ import json
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import date, datetime, timedelta
 from html import escape
 from typing import Any
 
+from django.utils.text import Truncator
+
 Values = Sequence[float | None]
 SERIES_COLOURS = 5
+LONGEST_LEGEND = 32
+DAY_MS = 86_400_000
 
 
 @dataclass(frozen=True)
@@ -51,7 +56,7 @@ def line_chart(
         colour = _colour(index)
         if one.low is not None and one.high is not None:
             data.append(_band(one.x, one.low, one.high, colour))
-        line = {"mode": "lines+markers", "line": {"color": colour, "width": 2}}
+        line = {"mode": "lines+markers", "cliponaxis": False, "line": {"color": colour, "width": 2}}
         data.append(_trace(one) | line | {"marker": {"size": 6 if len(one.x) < 30 else 3}})
     return Chart(description, data, _layout(series, x_title, y_title, y_range, y_format, thresholds or {}))
 
@@ -86,7 +91,7 @@ def _numbers(values: Iterable[float | None]) -> list[float | None]:
 
 def _trace(series: Series) -> dict[str, Any]:
     return {
-        "name": _text(series.name),
+        "name": _text(Truncator(series.name).chars(LONGEST_LEGEND)),
         "x": [_text(x) for x in series.x],
         "y": _numbers(series.y),
         "customdata": list(series.links or ()),
@@ -126,7 +131,6 @@ def _layout(
     thresholds: Mapping[str, float],
 ) -> dict[str, Any]:
     axis = {"automargin": True, "fixedrange": True, "zeroline": False, "gridcolor": "--line", "linecolor": "--line"}
-    named = any(isinstance(x, str) for one in series for x in one.x)
     return {
         "font": {"color": "--muted", "size": 12},
         "paper_bgcolor": "rgba(0,0,0,0)",
@@ -136,10 +140,27 @@ def _layout(
         "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom"},
         "hovermode": "x unified",
         "hoverlabel": {"bgcolor": "--surface", "bordercolor": "--line", "font": {"color": "--ink"}},
-        "xaxis": axis | {"title": {"text": _text(x_title)}, "showgrid": False, "type": "category" if named else "-"},
-        "yaxis": axis | {"title": {"text": _text(y_title)}, "range": y_range, "tickformat": y_format},
+        "xaxis": axis | {"title": _title(x_title), "showgrid": False} | _ticks(series),
+        "yaxis": axis | {"title": _title(y_title), "range": y_range, "tickformat": y_format},
         "shapes": [_threshold(name, value) for name, value in thresholds.items()],
     }
+
+
+def _title(text: str) -> dict[str, Any]:
+    return {"text": _text(text), "font": {"size": 12}}
+
+
+def _ticks(series: Sequence[Series]) -> dict[str, Any]:
+    """Dates read as they do in the text. Left to itself, Plotly divides a lone day into milliseconds."""
+    points = [x for one in series for x in one.x]
+    if any(isinstance(x, str) for x in points):
+        return {"type": "category"}
+    if not points or not isinstance(points[0], date):
+        return {}
+    if isinstance(points[0], datetime):
+        return {"tickformat": "%H:%M\n%-d %b", "hoverformat": "%-d %b, %H:%M"}
+    days = {"tickformat": "%-d %b", "hoverformat": "%-d %b %Y"}
+    return days | {"dtick": DAY_MS} if max(points) - min(points) < timedelta(days=6) else days
 
 
 def _threshold(name: str, value: float) -> dict[str, Any]:

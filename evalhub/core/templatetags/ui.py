@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 from django import template
+from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
 from evalhub.core.charts import Chart
@@ -24,6 +25,12 @@ def _missing(value: Any) -> bool:
 @register.filter
 def markdown(text: object) -> SafeString:
     return markdown_html("" if text is None else str(text))
+
+
+@register.filter
+def name(text: object) -> SafeString:
+    """A tenant, model or other name in a table: on one line, cut short if it is long, and whole under the pointer."""
+    return format_html('<span class="name" title="{0}">{0}</span>', text)
 
 
 @register.filter
