@@ -1,11 +1,12 @@
 """The filters and tags of the site's look: `{% load ui %}`."""
 
 import math
+import re
 from typing import Any
 
 from django import template
-from django.utils.html import format_html
-from django.utils.safestring import SafeString
+from django.utils.html import escape, format_html
+from django.utils.safestring import SafeString, mark_safe
 
 from evalhub.core.charts import Chart
 from evalhub.core.markup import diff_html, markdown_html
@@ -25,6 +26,12 @@ def _missing(value: Any) -> bool:
 @register.filter
 def markdown(text: object) -> SafeString:
     return markdown_html("" if text is None else str(text))
+
+
+@register.filter
+def with_code(sentence: str) -> SafeString:
+    """A message written for the terminal, with what it has in backticks set as code."""
+    return mark_safe(re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(sentence)))
 
 
 @register.filter
