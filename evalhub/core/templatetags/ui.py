@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Iterable
 from typing import Any
 
 from django import template
@@ -38,6 +39,12 @@ def with_code(sentence: str) -> SafeString:
 def name(text: object) -> SafeString:
     """A tenant, model or other name in a table: on one line, cut short if it is long, and whole under the pointer."""
     return format_html('<span class="name" title="{0}">{0}</span>', text)
+
+
+@register.filter
+def names(texts: Iterable[object]) -> SafeString:
+    """Each comma stays inside its name, so that no line begins with one."""
+    return mark_safe(" ".join(map(name, texts)).replace("</span> ", ",</span> "))
 
 
 @register.filter
