@@ -30,6 +30,9 @@ def render(source, **context):
         ("dollars", 1200, "$1,200.00"),
         ("interval", {"low": 0.641, "high": 0.779}, "0.64 to 0.78"),
         ("interval", None, "–"),
+        ("name", '"<b>', '<span class="name" title="&quot;&lt;b&gt;">&quot;&lt;b&gt;</span>'),
+        ("names", ["a", "<"], '<span class="name" title="a">a,</span> <span class="name" title="&lt;">&lt;</span>'),
+        ("with_code", "Run `evalhub <b>`.", "Run <code>evalhub &lt;b&gt;</code>."),
         ("heat:200", 1, "heat-1"),
         ("heat:0", 0, "heat-0"),
     ],
@@ -73,6 +76,11 @@ def test_a_page_loads_the_chart_library_once_and_labels_stay_text():
     figure = bar_chart("Scores", [Series("<a href='x'>", ["<b>"], [1])])
     assert "<" not in figure.as_json()
     assert render("{% for _ in '12' %}{% chart figure %}{% endfor %}", figure=figure).count("plotly.min.js") == 1
+
+
+def test_a_lone_day_is_not_divided_into_hours():
+    axis = line_chart("κ", [Series("κ", [date(2026, 3, 2)], [0.7])]).layout["xaxis"]
+    assert (axis["tickformat"], axis["dtick"]) == ("%-d %b", 24 * 3600 * 1000)
 
 
 def test_no_template_holds_what_the_content_security_policy_forbids():
