@@ -59,7 +59,7 @@ def test_an_undefined_kappa_gets_no_green_badge(viewer, rubric):
     make_labels(rubric, items, [5] * 100)
     make_verdicts(rubric.active, items, [5] * 100)
     text = viewer.get(reverse("agreement")).text
-    assert '<span class="badge warn">undefined' in text
+    assert '<span class="badge warn">Undefined' in text
     assert "lede good" not in text
 
 

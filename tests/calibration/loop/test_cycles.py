@@ -181,7 +181,7 @@ def test_a_rescoring_over_the_cap_waits_for_approval(fake_model, client):
     result = world.calibrate()
     assert (result["outcome"], result["active_version"], result["rescored"]) == ("awaiting_approval", "v1", 0)
     client.force_login(make_user())
-    assert "rescore 150 items (about $0.0" in client.get(reverse("cycle", args=[Cycle.objects.get().pk])).text
+    assert "rescore 150 answers (about $0.0" in client.get(reverse("cycle", args=[Cycle.objects.get().pk])).text
     result = world.calibrate("--approve")
     assert (result["outcome"], result["rescored"]) == ("promoted", 150)
 
@@ -257,7 +257,7 @@ def test_the_page_tells_the_story_and_one_click_rolls_back(fake_model, client):
     cycle = Cycle.objects.get()
     client.force_login(make_user())
     story = client.get(reverse("cycle", args=[cycle.pk])).text
-    for part in ("What fell", "What was tried", "The held-out gate", "to 1.00", "got another grade", "&lt;b"):
+    for part in ("What fell", "What was tried", "The held-out gate", "to 1.00", "got another score", "&lt;b"):
         assert part in story
     assert "<b onmouseover" not in story
 
