@@ -26,7 +26,7 @@ def test_an_admin_sets_up_and_changes_a_rubric_on_accessible_pages(page, live_se
         assert serious_violations(page) == [], page.url
 
     page.goto(f"{live_server.url}/judges/")
-    press("New judge", "Say which model grades", role="link")
+    press("New judge", "Say which model scores", role="link")
     page.get_by_label("Name", exact=True).fill("local")
     page.get_by_label("Provider").select_option("openai")
     page.get_by_label("Model", exact=True).fill("fake")
