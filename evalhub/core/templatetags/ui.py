@@ -1,10 +1,13 @@
 """The filters and tags of the site's look: `{% load ui %}`."""
 
 import math
+import re
+from collections.abc import Iterable
 from typing import Any
 
 from django import template
-from django.utils.safestring import SafeString
+from django.utils.html import escape, format_html
+from django.utils.safestring import SafeString, mark_safe
 
 from evalhub.core.charts import Chart
 from evalhub.core.markup import diff_html, markdown_html
@@ -24,6 +27,24 @@ def _missing(value: Any) -> bool:
 @register.filter
 def markdown(text: object) -> SafeString:
     return markdown_html("" if text is None else str(text))
+
+
+@register.filter
+def with_code(sentence: str) -> SafeString:
+    """A message written for the terminal, with what it has in backticks set as code."""
+    return mark_safe(re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(sentence)))
+
+
+@register.filter
+def name(text: object) -> SafeString:
+    """A tenant, model or other name in a table: on one line, cut short if it is long, and whole under the pointer."""
+    return format_html('<span class="name" title="{0}">{0}</span>', text)
+
+
+@register.filter
+def names(texts: Iterable[object]) -> SafeString:
+    """Each comma stays inside its name, so that no line begins with one."""
+    return mark_safe(" ".join(map(name, texts)).replace("</span> ", ",</span> "))
 
 
 @register.filter
