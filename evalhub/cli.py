@@ -38,9 +38,11 @@ def main() -> None:
     collect_less_often()
     arguments = sys.argv[1:]
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "evalhub.settings")
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))
+    supervised = follow_supervisor()
+    if not supervised:  # It has servers to let go of. A supervised command that is still starting may just end.
+        signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))
     try:
-        _dispatch(arguments, supervised=follow_supervisor())
+        _dispatch(arguments, supervised=supervised)
         sys.stdout.flush()
     except KeyboardInterrupt:
         print("Interrupted.", file=sys.stderr)

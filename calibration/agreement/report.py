@@ -139,7 +139,11 @@ def measure(
             f"labels that κ needs, and {thin[0].waiting} of its items are waiting."
         )
         figures = replace(figures, state="too_few", reason=reason, more_labels=None)
-    return Report(rubric, version, judge, chosen, tenants, unseen, scores, len(everything) - len(unseen), figures)
+    trained_on = len(everything) - len(unseen)
+    if trained_on and figures.state == "too_few":
+        reason = f"{figures.reason} Another {trained_on:,} can't count, because {version.name} was trained on them."
+        figures = replace(figures, reason=reason)
+    return Report(rubric, version, judge, chosen, tenants, unseen, scores, trained_on, figures)
 
 
 def recent_report(version: RubricVersion, tenants: Sequence[str] | None = None) -> Report:

@@ -3,6 +3,7 @@
 from dataclasses import asdict
 from typing import Any
 
+from calibration.agreement.ceiling import FEWEST_SHARED
 from calibration.agreement.diagnosis import diagnose
 from calibration.agreement.report import Report
 from evalhub.stats.estimate import Estimate
@@ -39,7 +40,8 @@ def summary_text(report: Report) -> str:
         del figures[_TITLES["kappa_quadratic"]]
     if report.queue:
         figures["κ without weights"] = Estimate(report.plain)
-    figures |= {"People, Fleiss' κ": Estimate(report.humans.fleiss), "People, α": Estimate(report.humans.alpha)}
+    if report.humans.n >= FEWEST_SHARED:
+        figures |= {"People, Fleiss' κ": Estimate(report.humans.fleiss), "People, α": Estimate(report.humans.alpha)}
     lines += [f"  {title:<18} {figure:.3f}" for title, figure in figures.items() if figure.value is not None]
 
     diagnosis = diagnose(report)

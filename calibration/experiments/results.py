@@ -64,6 +64,9 @@ class Comparison:
             return f"{candidate} is no different from {baseline} in any way that matters: {size}."
         unit = "pairs" if self.wins else "shared questions" if self.paired else "judged answers in each arm"
         advice = f" About {found.more_samples:,} more {unit} should settle it." if found.more_samples else ""
+        if found.p_value < LEVEL and found.cohens_d is not None and abs(found.cohens_d) <= SMALLEST_EFFECT:
+            doubt = "but it is still open whether by enough to matter"
+            return f"{candidate} differs from {baseline}, {doubt}: {size}.{advice}"
         return f"It is still open whether {candidate} differs from {baseline}: {size}.{advice}"
 
     @property

@@ -31,7 +31,7 @@ def experiments(request: SignedInRequest) -> HttpResponse:
     asked = {"days": DEFAULT_DAYS} | request.GET.dict() if "baseline" in request.GET else None
     by_first_answer = recent_models(request.user.tenants)
     offered = dict(zip(("baseline", "candidate"), by_first_answer[-2:], strict=True)) if by_first_answer[1:] else {}
-    form = CompareForm(asked, initial=offered, label_suffix="")
+    form = CompareForm(asked, initial=offered)
     if not (rubric.length_coefficient and rubric.scale.ordered):
         del form.fields["normalized"]
     context = {
@@ -39,7 +39,7 @@ def experiments(request: SignedInRequest) -> HttpResponse:
         "rubrics": Rubric.objects.all(),
         "form": form,
         "models": sorted({*Scope(rubric.active, 0, request.user.tenants).models(), *by_first_answer} - {""}),
-        "pair_form": PairForm(label_suffix=""),
+        "pair_form": PairForm(),
     }
     if form.is_valid():
         chosen = form.cleaned_data

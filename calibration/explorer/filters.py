@@ -42,7 +42,7 @@ class FilterForm(forms.Form):
     def __init__(self, query: dict[str, str], rubric: Rubric | None) -> None:
         if day := query.get("day"):
             query = query | {"since": day, "until": day}
-        super().__init__(query, label_suffix="")
+        super().__init__(query)
         self.rubric = rubric
         names = rubric.versions.values_list("name", flat=True) if rubric else []
         self.fields["version"].choices = [("", "Active"), *((name, name) for name in names)]  # type: ignore[attr-defined]

@@ -26,6 +26,12 @@ MEASUREMENTS = {
 }
 
 
+def _in_words(measurement: str | float) -> str:
+    if isinstance(measurement, bool):
+        return "Triggered" if measurement else "Not triggered"
+    return measurement if isinstance(measurement, str) else f"{measurement:,.0f}"
+
+
 def _selection(form: FilterForm, request: SignedInRequest) -> Selection:
     version = version_named(form.rubric, form.cleaned_data["version"]) if form.rubric else None
     return Selection(form.cleaned_data, version, request.user.tenants)
@@ -85,7 +91,7 @@ def item(request: SignedInRequest, pk: int) -> HttpResponse:
         "labels": answer.labels.select_related("annotator", "rubric").order_by("-id"),
         "feedback": Feedback.objects.filter(item=answer).first(),
         "measurements": {
-            title: getattr(answer, name)
+            title: _in_words(getattr(answer, name))
             for name, title in MEASUREMENTS.items()
             if getattr(answer, name) not in (None, "")
         },

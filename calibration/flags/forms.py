@@ -14,11 +14,10 @@ class FilterForm(forms.Form):
     tenant = forms.CharField(required=False, strip=False)
     intent_class = forms.CharField(label="Intent", required=False, strip=False)
     category = forms.CharField(required=False)
-    confirmed = forms.BooleanField(label="Judge and user agree", required=False)
+    confirmed = forms.BooleanField(label="Judge and user say bad", required=False)
 
     def __init__(self, *args: Any, categories: Sequence[str], **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        self.label_suffix = ""
         self.fields["category"].widget = forms.Select(choices=[("", "Any"), *((name, name) for name in categories)])
 
     def flags(self, tenants: Sequence[str]) -> QuerySet[Flag]:

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 
 from django.db import transaction
 
-from calibration.labels.recording import annotator_for, record_labels
+from calibration.labels.annotators import annotator_for
+from calibration.labels.recording import record_labels
 from calibration.models import Label, Queue
 from calibration.queues.models import Gold
 from evalhub.accounts.audit import audit

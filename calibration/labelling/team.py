@@ -11,7 +11,7 @@ from django.utils import timezone
 from calibration.labelling.dealing import lock
 from calibration.labelling.models import Task
 from calibration.labelling.openings import Claim, openings
-from calibration.labels.recording import annotator_for
+from calibration.labels.annotators import annotator_for
 from calibration.models import Label, Queue
 from calibration.queues.draw import LARGEST_QUEUE
 from evalhub.accounts.audit import audit

@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from django.db import transaction
 from django.utils import timezone
 
-from calibration.models import Annotator, Label
-from evalhub.accounts.models import User
+from calibration.models import Label
 from evalhub.core.rows import execute, select
 from evalhub.stats.scales import OffScaleError
 
@@ -60,14 +59,3 @@ def record_labels(labels: Sequence[Label]) -> list[Label]:
     if replaced:
         Label.objects.filter(pk__in=replaced).update(replaced_at=now)
     return Label.objects.bulk_create(new)
-
-
-def annotator_for(user: User) -> Annotator:
-    """An account labels under its user name, and so owns the labels that were imported under that name."""
-    if known := select(Annotator, "WHERE user_id = %s", user.pk):
-        return known[0]
-    if not Annotator.objects.filter(name=user.username, user=None).update(user=user):
-        # The second name is for when a renamed account still labels under the first.
-        names = [user.username, f"{user.username} ({user.pk})"]
-        Annotator.objects.bulk_create([Annotator(name=name, user=user) for name in names], ignore_conflicts=True)
-    return Annotator.objects.get(user=user)

@@ -7,9 +7,10 @@ from typing import Any, ClassVar
 
 from django.db.models import F
 
+from calibration.labels.annotators import annotators_named
 from calibration.labels.recording import Slot, labels_beside, record_labels, slot_of
 from calibration.labels.sides import sheet_order, value_of_side
-from calibration.models import Annotator, Label
+from calibration.models import Label
 from evalhub.core.access import of_tenants
 from evalhub.traffic.models import Item
 from evalhub.transfer.kinds import Kind, Outcome, Row
@@ -45,7 +46,7 @@ class Labels(Kind):
         parsed = outcome.parse(rows, self._read)
         known = of_tenants(Item.objects.filter(external_id__in={row.id() for row, _ in parsed}), self.tenants)
         item_ids = dict(known.values_list("external_id", "pk"))
-        people = _annotators({row.id("annotator") for row, _ in parsed if row.id() in item_ids})
+        people = annotators_named(row.id("annotator") for row, _ in parsed if row.id() in item_ids)
         matched = []
         for row, label in parsed:
             if row.id() in item_ids:
@@ -135,11 +136,3 @@ class Labels(Kind):
             else:
                 outcome.duplicates += 1
         return fresh
-
-
-def _annotators(names: set[str]) -> dict[str, Annotator]:
-    people = Annotator.objects.in_bulk(names, field_name="name")
-    if missing := sorted(names - people.keys()):
-        Annotator.objects.bulk_create([Annotator(name=name) for name in missing], ignore_conflicts=True)
-        people = Annotator.objects.in_bulk(names, field_name="name")
-    return people

@@ -92,4 +92,4 @@ def _lock(draft: Draft) -> Draft:
 
 def _require_text(text: str, judges: Sequence[Judge]) -> None:
     if not text and any(judge.writes for judge in judges):
-        raise UserError("The judges need a text to grade by.")
+        raise UserError("The judges need a text to score by.")

@@ -17,7 +17,7 @@ EDITABLE_PROVIDERS = [provider for provider in Provider if provider not in (Prov
 class RubricTextField(forms.CharField):
     def __init__(self) -> None:
         widget = forms.Textarea({"rows": 18})
-        help_text = "What earns each score. EvalHub adds the answer to be graded and the form of the reply."
+        help_text = "What earns each score. EvalHub adds the answer to be scored and the form of the reply."
         super().__init__(required=False, max_length=MAX_RUBRIC_CHARACTERS, widget=widget, help_text=help_text)
 
     def to_python(self, value: Any) -> str:
@@ -49,7 +49,7 @@ class RubricSettingsForm(SchemaForm):
         "tenants": ("Only these tenants", "Empty means all."),
         "intents": ("Only these intents", "Empty means all."),
         "models": ("Only answers by these models", "Empty means all."),
-        "judge_own_family": ("Let a judge grade its own model family", "Models tend to favour their relatives."),
+        "judge_own_family": ("Let a judge score its own model family", "Models tend to favour their relatives."),
         "length_coefficient": ("Length coefficient", "Takes the judge's liking for long answers out. Empty: off."),
         "statistic": ("Gate statistic", "Automatic is quadratic κ on ordered scales, and plain κ on the others."),
         "threshold": ("κ threshold", "Under this, the judge counts as dropped and a repair is looked for."),
@@ -82,7 +82,8 @@ class NewRubricForm(forms.Form):
 
     def __init__(self, data: QueryDict | None, name: str, template: Template | None) -> None:
         initial = {"name": name, "scale": template.scale, "text": template.text} if template else {}
-        super().__init__(data, initial=initial, label_suffix="")
+        live = list(Judge.objects.exclude(provider=Provider.IMPORTED))
+        super().__init__(data, initial=initial | {"judges": live if len(live) == 1 else []})
         self.fields["scale"].disabled = template is not None
 
 
@@ -96,7 +97,7 @@ class DraftForm(forms.Form):
 
     def __init__(self, data: QueryDict | None, draft: Draft) -> None:
         initial = {"text": draft.text, "judges": draft.judges.all(), "reason": draft.reason, "revision": draft.revision}
-        super().__init__(data, initial=initial, label_suffix="")
+        super().__init__(data, initial=initial)
 
 
 class JudgeForm(SchemaForm):

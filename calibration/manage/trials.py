@@ -53,7 +53,7 @@ def try_draft(draft: Draft, *, other_items: bool = False) -> None:
     graders = {item.pk: [judge for judge in judges if not reason_to_skip(rubric, judge, item)] for item in candidates}
     usable = {item_id: labels[item_id] for item_id, able in graders.items() if able}
     if not usable:
-        raise UserError("There is no labelled train item that these judges may grade. Label some answers first.")
+        raise UserError("There is no labelled train item that these judges may score. Label some answers first.")
     last = [] if other_items else [item_id for item_id in draft.tried_on[-ITEMS:] if item_id in usable]
     chosen = last or _choose(draft, usable)
 

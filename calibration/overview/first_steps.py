@@ -1,30 +1,17 @@
 """The way from an empty installation to a first κ."""
 
 from dataclasses import dataclass
-from datetime import date, datetime, timedelta
-
-from django.db.models import QuerySet
-from django.utils import timezone
 
 from calibration.models import Cycle
 from calibration.overview.trust import Trust
-from calibration.queues.draw import in_window
-from evalhub.core.days import day_end
+from calibration.queues.draw import sampled_verdicts
+from calibration.queues.thin_weeks import ThinWeek, thin_week
 from evalhub.stats.judge_agreement import MINIMUM_LABELS
 from evalhub.traffic.models import Item
-from judges.models import Judge, Rubric, Status, Verdict
+from judges.models import Judge, Rubric, Status
 from judges.sampling.models import Intake, Undrawn
 
 STEPS = ("traffic", "judge", "rubric", "scores", "queue", "labels")
-
-
-@dataclass(frozen=True)
-class ThinWeek:
-    """A queue drawn now would be too small for κ, and a week has only one."""
-
-    scored: int
-    until: date | None
-    """The last day of an older log, if the seven days to it hold enough."""
 
 
 @dataclass(frozen=True)
@@ -54,7 +41,7 @@ def first_steps(rubric: Rubric | None, trust: Trust | None) -> FirstSteps | None
     if (trust and trust.is_measured) or measured.exists():
         return None
     queue = trust.queue if trust else None
-    scored = _scored(rubric)[:MINIMUM_LABELS].count() if rubric else 0
+    scored = sampled_verdicts(rubric)[:MINIMUM_LABELS].count() if rubric else 0
     judges = list(Judge.objects.all())
     done = {
         "traffic": Item.objects.exists(),
@@ -70,13 +57,9 @@ def first_steps(rubric: Rubric | None, trust: Trust | None) -> FirstSteps | None
         pending=rubric is not None and _is_judging(rubric),
         labelled=trust.report.n if trust else 0,
         paused=next((judge for judge in judges if judge.pause_reason), None),
-        thin_week=_thin_week(rubric) if rubric and done["scores"] and not queue else None,
+        thin_week=thin_week(rubric) if rubric and done["scores"] and not queue else None,
         queued=queue.items.count() if queue else 0,
     )
-
-
-def _scored(rubric: Rubric) -> QuerySet[Verdict]:
-    return rubric.active.verdicts.filter(status=Status.SCORED, weight__gt=0)
 
 
 def _is_judging(rubric: Rubric) -> bool:
@@ -86,14 +69,3 @@ def _is_judging(rubric: Rubric) -> bool:
         or Undrawn.objects.filter(rubric=rubric).exists()
         or Intake.objects.filter(rubric=rubric).exclude(sampling=rubric.sampling).exists()
     )
-
-
-def _thin_week(rubric: Rubric) -> ThinWeek | None:
-    def drawable(end: datetime) -> int:
-        return in_window(rubric, end)[:MINIMUM_LABELS].count()
-
-    if (scored := drawable(timezone.now())) == MINIMUM_LABELS:
-        return None
-    newest = timezone.localdate(_scored(rubric).latest("timestamp").timestamp)
-    is_enough = newest < timezone.localdate() and drawable(day_end(newest) - timedelta.resolution) == MINIMUM_LABELS
-    return ThinWeek(scored, newest if is_enough else None)

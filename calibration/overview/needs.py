@@ -8,6 +8,7 @@ from django.urls import reverse
 
 from calibration.flags.selectors import open_flag_count, shown_count
 from calibration.labelling.adjudication import disputes
+from calibration.loop.cycles import kappa_alert_key
 from calibration.models import Cycle, Rescoring
 from calibration.overview.trust import Trust
 from calibration.queues.progress import progress_of
@@ -31,7 +32,7 @@ class Need:
 
 
 def needs_of(user: User, trust: Trust) -> list[Need]:
-    needs = list(_alerts(user))
+    needs = [*_alerts(user), *_dropped(user, trust)]
     if user.is_admin:
         needs += [*_approvals(), *_flags(user), *_labelling(trust), *_set_up()]
     return needs
@@ -46,6 +47,15 @@ def _alerts(user: User) -> Iterator[Need]:
     if len(listed) > ALERTS_LISTED:
         more = alerts.count() - ALERTS_LISTED
         yield Need("Alerts", "warn", f"{more:,} more {pluralize(more, 'is,are')} open.", "See all", reverse("alerts"))
+
+
+def _dropped(user: User, trust: Trust) -> Iterator[Need]:
+    """Only a calibration raises the alert, so there is none in mid-week or after a rollback."""
+    rubric = trust.report.rubric
+    alerts = of_tenants(Alert.objects.filter(key=kappa_alert_key(rubric), resolved_at=None), user.tenants)
+    if trust.report.state == "dropped" and not alerts.exists():
+        text = f"{rubric.active} is under its threshold of κ {rubric.threshold:g}, and is the version in use."
+        yield Need("κ", "bad", text, "Look", trust.url)
 
 
 def _approvals() -> Iterator[Need]:

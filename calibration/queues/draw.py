@@ -27,7 +27,7 @@ LARGEST_SEED = 2**63 - 1
 
 def in_window(rubric: Rubric, now: datetime) -> QuerySet[Verdict]:
     """The last seven days' scored answers that belong to the random sample."""
-    return _scored(rubric).filter(timestamp__gt=now - WINDOW, timestamp__lte=now)
+    return sampled_verdicts(rubric).filter(timestamp__gt=now - WINDOW, timestamp__lte=now)
 
 
 @transaction.atomic
@@ -111,12 +111,12 @@ def _labels_needed(position: int, overlap_share: float) -> int:
     return 2 if after > before else 1
 
 
-def _scored(rubric: Rubric) -> QuerySet[Verdict]:
+def sampled_verdicts(rubric: Rubric) -> QuerySet[Verdict]:
     return Verdict.objects.filter(version=rubric.active, status=Status.SCORED, weight__gt=0)
 
 
 def _why_nothing(rubric: Rubric, now: datetime) -> str:
-    newest = _scored(rubric).order_by("-timestamp").values_list("timestamp", flat=True).first()
+    newest = sampled_verdicts(rubric).order_by("-timestamp").values_list("timestamp", flat=True).first()
     if newest is None:
         return (
             f"nothing to draw: {rubric.active} has scored no answers yet; "

@@ -4,6 +4,7 @@ from django.conf import settings
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.urls import URLPattern, path
 from django.utils.datastructures import MultiValueDict
+from django.views.decorators.csrf import csrf_exempt
 from ninja import NinjaAPI, Swagger
 from ninja.parser import Parser
 
@@ -47,4 +48,11 @@ for route in _routes[0]:
     assert isinstance(route, URLPattern)
     allow(_OPEN_PAGES.get(route.name, "token"))(route.callback)
 
-urlpatterns = [path("api/v1/", _routes)]
+
+@allow("anyone")
+@csrf_exempt
+def no_such_route(request: HttpRequest, rest: str) -> HttpResponse:
+    return JsonResponse({"detail": "There is no such route. /api/v1/openapi.json lists them."}, status=404)
+
+
+urlpatterns = [path("api/v1/", _routes), path("api/v1/<path:rest>", no_such_route)]

@@ -81,7 +81,9 @@ class _GuardedBackend(httpcore2.SyncBackend):
             raise httpcore2.ConnectError(f"{host} was not found") from error
         allowed = [address for address in found if is_allowed(host, address)]
         if not allowed:
-            raise BlockedAddressError(f"{host} is a private address. The operator can allow it in {ALLOW_VARIABLE}.")
+            raise BlockedAddressError(
+                f"{host} is a private address. The operator can allow it in {ALLOW_VARIABLE}, and restart."
+            )
         for address in allowed[:-1]:
             try:
                 return super().connect_tcp(address, port, *args, **kwargs)

@@ -27,11 +27,11 @@ class SchemaForm(forms.Form):
 
     def __init__(self, model: type[BaseModel], data: QueryDict | None, initial: dict[str, Any]) -> None:
         defaults = model.model_construct().model_dump(mode="json")
-        super().__init__(data, initial=defaults | initial, label_suffix="")
+        super().__init__(data, initial=defaults | initial)
         for name, schema in model.model_json_schema()["properties"].items():
             label, help_text = self.wording.get(name, (None, schema.get("description", "")))
             field = self.fields.setdefault(name, _field_for(schema))
-            field.label = label or name.replace("_", " ").capitalize()
+            field.label = label or model.model_fields[name].title or name.replace("_", " ").capitalize()
             field.help_text = f"{help_text} One on each line." if isinstance(field, LinesField) else help_text
 
 

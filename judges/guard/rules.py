@@ -24,18 +24,28 @@ class GuardPolicy(PolicySection):
     partial_from: float = Field(0.6, ge=0, le=1, description="From this it gets the mild line; below, the strong one.")
     language: Literal["auto", "en", "zh-hant"] = Field("auto", description="Of the line. With auto, the answer's own.")
     partial_en: str = Field(
-        "⚠️ Parts of this answer may go beyond the available sources.", min_length=1, description="The mild line."
+        "⚠️ Parts of this answer may go beyond the available sources.",
+        min_length=1,
+        title="Mild disclaimer",
+        description="The mild line.",
     )
     insufficient_en: str = Field(
         "❓ The available sources are insufficient to support this answer.",
         min_length=1,
+        title="Strong disclaimer",
         description="The strong line.",
     )
     partial_zh_hant: str = Field(
-        "⚠️ 這則回答的部分內容可能超出現有資料的範圍。", min_length=1, description="The mild line, in Chinese."
+        "⚠️ 這則回答的部分內容可能超出現有資料的範圍。",
+        min_length=1,
+        title="Mild disclaimer, in Chinese",
+        description="The mild line, in Chinese.",
     )
     insufficient_zh_hant: str = Field(
-        "❓ 現有資料不足，無法佐證這則回答。", min_length=1, description="The strong line, in Chinese."
+        "❓ 現有資料不足，無法佐證這則回答。",
+        min_length=1,
+        title="Strong disclaimer, in Chinese",
+        description="The strong line, in Chinese.",
     )
     regenerate_up_to_quality: int = Field(2, ge=0, le=4, description="Ask again at this quality or less. 0: never.")
     regenerate_from_characters: int = Field(50, ge=0, description="A shorter answer is never regenerated.")

@@ -14,7 +14,7 @@ pytestmark = pytest.mark.django_db
 
 PUBLIC = {
     *("login/", "logout/", "join/<str:secret>/", "language/", "reset/", "reset/<uidb64>/<token>/"),
-    *("api/v1/", "api/v1/openapi.json"),
+    *("api/v1/", "api/v1/openapi.json", "api/v1/<path:rest>"),
 }
 # Whatever is added here must show no verdict on an open item.
 OPEN_TO_ANNOTATORS = {

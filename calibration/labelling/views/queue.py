@@ -19,6 +19,7 @@ from calibration.queues.draw import LARGEST_QUEUE, draw_queue
 from calibration.queues.progress import progress_of
 from calibration.queues.selectors import chosen_queue
 from calibration.queues.strata import SAMPLED
+from calibration.queues.thin_weeks import thin_week
 from evalhub.accounts.audit import audit
 from evalhub.accounts.models import User
 from evalhub.core.access import SignedInRequest, allow
@@ -40,6 +41,7 @@ MEANINGS = {
 
 class DrawForm(forms.Form):
     size = forms.IntegerField(label="Items", min_value=1, max_value=LARGEST_QUEUE, required=False)
+    until = forms.DateField(required=False, widget=forms.HiddenInput)
 
 
 class AssignForm(forms.Form):
@@ -60,7 +62,8 @@ def queue(request: SignedInRequest) -> HttpResponse:
         weeks = list(rubric.queues.order_by("-week").values_list("week", flat=True))
         context["weeks"] = weeks
         if week_of(timezone.now()) not in weeks:
-            context["draw_form"] = DrawForm(initial={"size": rubric.queue_size})
+            thin = context["thin_week"] = thin_week(rubric)
+            context["draw_form"] = DrawForm(initial={"size": rubric.queue_size, "until": thin and thin.until})
         if shown := chosen_queue(rubric, request.GET.get("week")):
             context |= _standing(request, shown)
     return render(request, "labelling/queue.html", context)
@@ -73,7 +76,7 @@ def queue_draw(request: SignedInRequest, name: str) -> HttpResponse:
     with errors_as_messages(request):
         if not form.is_valid():
             raise UserError(f"A queue holds from 1 to {LARGEST_QUEUE:,} items.")
-        drawn = draw_queue(rubric, size=form.cleaned_data["size"])
+        drawn = draw_queue(rubric, **form.cleaned_data)
         audit(request.user.username, "drew the queue", f"{rubric} {drawn.week}")
     return redirect(reverse("queue", query={"rubric": rubric.name}))
 

@@ -12,7 +12,7 @@ from calibration.labelling.adjudication import adjudicate
 from calibration.labelling.exchange import Message, exchange
 from calibration.labelling.models import Task
 from calibration.labelling.openings import Claim, openings
-from calibration.labels.recording import annotator_for
+from calibration.labels.annotators import annotator_for
 from calibration.models import Label
 from calibration.queues.policy import QueuePolicy
 from calibration.queues.progress import is_done

@@ -2,7 +2,8 @@ from uuid import uuid4
 
 import pytest
 
-from calibration.labels.recording import annotator_for, record_labels
+from calibration.labels.annotators import annotator_for
+from calibration.labels.recording import record_labels
 from calibration.models import Annotator, Label
 from evalhub.stats.scales import OffScaleError
 from tests.calibration.queues.support import at_once

@@ -36,6 +36,13 @@ def test_bad_rows_are_named_and_the_rest_go_in(item):
     assert "no item has the id '8'" in causes[4]
 
 
+def test_one_name_in_three_spellings_is_one_person_and_no_second_opinion(item):
+    make_rubric()
+    assert load({"annotator": "Bo", "score": 3}, {"annotator": "BO", "score": 3}) == (1, 1, {})
+    assert load({"annotator": "ｂｏ", "score": 4}) == (1, 0, {})
+    assert current() == [("Bo", "blind", 4, "")]
+
+
 def test_importing_twice_adds_nothing_even_when_the_file_corrects_itself(item):
     make_rubric()
     assert load({"score": 3}, {"score": 3}, {"score": 4}) == (2, 1, {})

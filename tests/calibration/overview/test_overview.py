@@ -92,7 +92,9 @@ def test_an_old_log_is_drawn_from_its_own_last_week(admin):
     page = admin.get("/").text
     assert f"evalhub queue --rubric quality --until {last_day}" in page
     assert "Draw the queue" not in page
-    assert draw_queue(rubric, until=last_day).items.count() == 120
+    form = admin.get("/queue/").context["draw_form"]
+    admin.post("/queue/draw/quality/", form.initial)
+    assert rubric.queues.get().items.count() == 120
 
 
 def test_the_only_queue_of_the_week_is_not_spent_on_too_few_answers(admin):
@@ -101,6 +103,7 @@ def test_the_only_queue_of_the_week_is_not_spent_on_too_few_answers(admin):
     assert "28 of the 100" in page
     assert "Draw the queue" not in page
     assert "--until" not in page
+    assert "hold 28 scored answers, and κ needs 100" in admin.get("/queue/").text
     draw_queue(rubric)
     assert "This queue holds only 28 answers" in admin.get("/").text
 
@@ -117,12 +120,14 @@ def test_a_repair_shows_its_kappa_on_the_labels_that_it_was_not_trained_on(admin
     page = admin.get("/").text
     assert "The repaired judge has <strong>κ 1.00" in page
     assert "was trained on the other 90" in page
+    assert "Another 90 can&#x27;t count" in admin.get("/agreement/").text
 
 
 def test_a_kind_judge_is_not_believed_and_its_mean_is_corrected(admin):
     label_queue(running_installation(), offset=-3)
     page = admin.get("/")
     assert "The judge disagrees with your team" in page.text
+    assert [need.label for need in page.context["urgent"]] == ["κ"]
     assert page.context["quality"].week.mean == pytest.approx(3.2, abs=0.1)
     assert page.context["people"].corrected.mean.high < 1.3
     assert [cell.tenant for cell in page.context["quality"].weakest] == ["theirs"]

@@ -56,3 +56,8 @@ def test_the_reference_is_drawn_from_local_files_within_the_content_security_pol
     page.get_by_text("Send Traffic").click()
     expect(page.get_by_text("Sending a batch again adds nothing.")).to_be_visible()
     assert all(url.startswith((live_server.url, "data:")) for url in fetched)
+
+
+def test_a_misspelt_route_fails_in_json_too(client):
+    response = client.post("/api/v1/trafic")
+    assert (response.status_code, "no such route" in response.json()["detail"]) == (404, True)
