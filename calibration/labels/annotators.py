@@ -12,8 +12,9 @@ def annotator_for(user: User) -> Annotator:
     """An account labels under its user name, and so owns the labels that were imported under that name."""
     if known := select(Annotator, "WHERE user_id = %s", user.pk):
         return known[0]
-    imported = Annotator.objects.filter(name__iexact=user.username, user=None)
-    if not imported.filter(pk__in=imported.values("pk")[:1]).update(user=user):
+    imported = [person for person in Annotator.objects.filter(user=None) if _key(person.name) == _key(user.username)]
+    closest = min(imported, key=lambda person: (person.name != user.username, person.pk), default=None)
+    if not (closest and Annotator.objects.filter(pk=closest.pk, user=None).update(user=user)):
         # The second name is for when a renamed account still labels under the first.
         names = [user.username, f"{user.username} ({user.pk})"]
         Annotator.objects.bulk_create([Annotator(name=name, user=user) for name in names], ignore_conflicts=True)

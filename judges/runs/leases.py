@@ -64,8 +64,10 @@ def claim(lease: UUID, room: int, uses: Mapping[int, Use] | None = None, without
         for judge in random.sample(judges, len(judges)):
             use = (uses or {}).get(judge.pk, Use())
             free = min(room - len(starting), _slots_left(judge, lease, now) - use.slots)
-            paced = judge.pause_reason or judge.requests_per_minute
-            taken = _next_in_line(judge, free if paced else free + use.spares_wanted, now)
+            # In a full worker, a slot must come free for another judge to have a chance at it.
+            crowded = len(judges) > 1 and room <= len(starting) + max(free, 0)
+            no_spares = judge.pause_reason or judge.requests_per_minute or crowded
+            taken = _next_in_line(judge, free if no_spares else free + use.spares_wanted, now)
             starting += taken[: max(free, 0)]
             spares += taken[max(free, 0) :]
         if not (starting or spares):

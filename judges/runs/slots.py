@@ -16,8 +16,8 @@ Call = tuple[Judgment, Grader]
 class Slots:
     """Its threads share only the deques, whose appends and pops are atomic. It touches no table."""
 
-    def __init__(self, pool: ThreadPoolExecutor) -> None:
-        self._pool = pool
+    def __init__(self, most: int) -> None:
+        self._pool = ThreadPoolExecutor(most, thread_name_prefix="judge")
         self._judge_of: dict[Future[None], int] = {}
         self._spares: dict[int, deque[Call]] = defaultdict(deque)
         self._results: deque[Graded] = deque()
@@ -55,6 +55,12 @@ class Slots:
 
     def wait(self, seconds: float) -> None:
         wait(self._judge_of, timeout=seconds, return_when=FIRST_COMPLETED)
+
+    def close(self) -> None:
+        """After an interruption nobody would store a reply, so no further call may start."""
+        for spares in self._spares.values():
+            spares.clear()
+        self._pool.shutdown()
 
     def _work(self, call: Call, spares: deque[Call]) -> None:
         while True:

@@ -4,7 +4,7 @@ import logging
 import time
 from collections import Counter
 from collections.abc import Callable, Collection
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from uuid import uuid4
 
 from django.db import InterfaceError, OperationalError, connection
@@ -28,8 +28,8 @@ DATABASE_PATIENCE_SECONDS = 120
 class Run:
     """Keeps every judge's slots filled, until nothing is due and nothing is in flight."""
 
-    def __init__(self, pool: ThreadPoolExecutor, without: Collection[int]) -> None:
-        self.slots, self.lease, self.without = Slots(pool), uuid4(), without
+    def __init__(self, slots: Slots, without: Collection[int]) -> None:
+        self.slots, self.lease, self.without = slots, uuid4(), without
         self.leased: set[int] = set()
         self.graders: dict[tuple[int, int], Grader] = {}
         self.failure_streaks: Counter[int] = Counter()
@@ -90,8 +90,8 @@ class Run:
 @chore(seconds=1, queue="judging")
 def judge_pending(between_turns: Callable[[], object] = lambda: None, *, without: Collection[int] = ()) -> None:
     """`without` are the ids of judges to leave to others."""
-    with ThreadPoolExecutor(MAX_IN_FLIGHT, thread_name_prefix="judge") as pool:
-        run, healthy_at = Run(pool, without), time.monotonic()
+    with closing(Slots(MAX_IN_FLIGHT)) as slots:
+        run, healthy_at = Run(slots, without), time.monotonic()
         while True:
             try:
                 if not run.turn():

@@ -1,12 +1,13 @@
 import pytest
 
+from calibration.labels.annotators import annotator_for
 from calibration.labels.transfer import Labels
 from calibration.models import Label
 from calibration.queues.draw import draw_queue
 from calibration.queues.progress import is_done
 from evalhub.transfer.kinds import Row
 from tests.calibration.queues.support import score
-from tests.factories import make_item, make_labels, make_rubric
+from tests.factories import make_item, make_labels, make_rubric, make_user
 
 pytestmark = pytest.mark.django_db
 
@@ -41,6 +42,7 @@ def test_one_name_in_three_spellings_is_one_person_and_no_second_opinion(item):
     assert load({"annotator": "Bo", "score": 3}, {"annotator": "BO", "score": 3}) == (1, 1, {})
     assert load({"annotator": "ｂｏ", "score": 4}) == (1, 0, {})
     assert current() == [("Bo", "blind", 4, "")]
+    assert annotator_for(make_user(username="bO")).name == "Bo"
 
 
 def test_importing_twice_adds_nothing_even_when_the_file_corrects_itself(item):

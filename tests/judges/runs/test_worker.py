@@ -223,6 +223,19 @@ def test_spares_are_handed_back_uncalled_when_the_judge_starts_to_fail(fake_mode
     assert not Judgment.objects.exclude(lease=None).exists()
 
 
+def test_no_spare_is_called_once_a_run_has_been_interrupted(fake_model):
+    fake_model.script = Answer("<score>4</score>", delay=0.3)
+    enrolled(fake_model, make_items(20), concurrency=2)
+
+    def interrupt():
+        if Judgment.objects.exclude(lease=None).count() > 2 and JudgeCall.objects.exists():
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        judge_pending(interrupt)
+    assert len(fake_model.requests) < Judgment.objects.exclude(lease=None, status="pending").count()
+
+
 def test_a_command_leaves_alone_a_judge_whose_key_it_lacks(fake_model):
     ours = enrolled(fake_model, [make_item()])
     keyless = make_live_judge(fake_model, "keyless", api_key_env="UNSET_API_KEY")
