@@ -17,6 +17,8 @@ if os.environ.get("EVALHUB_TEST_WORKER") != _worker:
     os.environ.pop("DATABASE_URL", None)
     os.environ.pop("REDIS_URL", None)
     os.environ.update(EVALHUB_TEST_WORKER=_worker, EVALHUB_HOME=_home, SECRET_KEY=secrets.token_urlsafe(50))
+    # Idle maths threads spin, which takes a core from the tests that run beside these.
+    os.environ.update(OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1")
     atexit.register(shutil.rmtree, _home, ignore_errors=True)
 
 from evalhub.settings import *  # noqa: E402, F403
