@@ -14,10 +14,11 @@ from evalhub.core.errors import UserError
 from evalhub.traffic.models import Feedback
 from judges.models import Judge, JudgeCall, Judgment, Purpose, Verdict
 from judges.runs import leases
+from judges.runs.grading import Grader
 from judges.runs.requests import enrol, request_verdicts
 from judges.runs.verdicts import settle_stragglers
 from judges.runs.waiting import judge_until_done, why_stalled
-from judges.runs.worker import judge_pending
+from judges.runs.worker import Run, judge_pending
 from tests.factories import make_item, make_items, make_live_judge, make_rubric
 from tests.fakes.scripts import Answer, Failure, Hang, in_turn
 
@@ -223,17 +224,20 @@ def test_spares_are_handed_back_uncalled_when_the_judge_starts_to_fail(fake_mode
     assert not Judgment.objects.exclude(lease=None).exists()
 
 
-def test_no_spare_is_called_once_a_run_has_been_interrupted(fake_model):
-    fake_model.script = Answer("<score>4</score>", delay=0.3)
-    enrolled(fake_model, make_items(20), concurrency=2)
+def test_no_spare_is_called_once_a_run_has_been_interrupted(fake_model, monkeypatch):
+    def interrupted_turn(run):
+        running, spare = leases.claim(run.lease, 2).starting
+        grader = Grader(running.version, running.judge)
+        run.slots.add_spare(spare, grader)
+        run.slots.start(running, grader)
+        raise KeyboardInterrupt
 
-    def interrupt():
-        if Judgment.objects.exclude(lease=None).count() > 2 and JudgeCall.objects.exists():
-            raise KeyboardInterrupt
-
+    fake_model.script = Answer("<score>4</score>", delay=1)
+    enrolled(fake_model, make_items(2))
+    monkeypatch.setattr(Run, "turn", interrupted_turn)
     with pytest.raises(KeyboardInterrupt):
-        judge_pending(interrupt)
-    assert len(fake_model.requests) < Judgment.objects.exclude(lease=None, status="pending").count()
+        judge_pending()
+    assert len(fake_model.requests) == 1
 
 
 def test_a_command_leaves_alone_a_judge_whose_key_it_lacks(fake_model):
