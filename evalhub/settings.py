@@ -117,6 +117,8 @@ DATABASES["default"].setdefault("OPTIONS", {})["pool"] = {
     "min_size": 1,
     "max_size": env.int("EVALHUB_DATABASE_CONNECTIONS", default=12),
 }
+# Django turns this off. It reaches only the statements of evalhub.core.rows.
+DATABASES["default"]["OPTIONS"]["prepare_threshold"] = 2
 DATABASES["default"]["CONN_HEALTH_CHECKS"] = True
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
@@ -137,7 +139,7 @@ LOGGING = logging_config(env.str("EVALHUB_LOG_FORMAT", default="text"), env.str(
 AUTH_USER_MODEL = "accounts.User"
 LOGIN_URL = LOGOUT_REDIRECT_URL = "login"
 LOGIN_REDIRECT_URL = "/"
-AUTHENTICATION_BACKENDS = ["axes.backends.AxesStandaloneBackend", "django.contrib.auth.backends.ModelBackend"]
+AUTHENTICATION_BACKENDS = ["axes.backends.AxesStandaloneBackend", "evalhub.accounts.sessions.PasswordBackend"]
 AUTH_PASSWORD_VALIDATORS = [
     {"NAME": f"django.contrib.auth.password_validation.{rule}Validator"}
     for rule in ("MinimumLength", "CommonPassword", "UserAttributeSimilarity")
@@ -145,6 +147,7 @@ AUTH_PASSWORD_VALIDATORS = [
 PASSWORD_RESET_TIMEOUT = 24 * 3600
 # Cookies ignore the port, so a demo beside a real site needs a name of its own.
 SESSION_COOKIE_NAME = "evalhub_demo_session" if DEMO else "evalhub_session"
+SESSION_ENGINE = "evalhub.accounts.sessions"
 
 # By name and address together, so that a stranger can't lock someone out, nor one person a whole office.
 AXES_LOCKOUT_PARAMETERS = [["username", "ip_address"]]

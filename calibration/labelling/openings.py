@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from enum import IntEnum
 from uuid import UUID
 
-from django.db import connection
 from django.utils import timezone
 
 from calibration.labelling.models import Task
 from calibration.labels.sides import ORDERS
 from calibration.models import Annotator, Queue
 from calibration.queues.progress import LABELS_OF_QUEUE
+from evalhub.core.rows import execute
 
 
 class Claim(IntEnum):
@@ -93,15 +93,14 @@ def openings(queue: Queue, annotator: Annotator, *, limit: int, tab: UUID | None
 
     What `tab` already holds comes first, then what is assigned to them, then the rest in the queue's random order.
     """
-    parameters = {
-        "queue": queue.pk,
-        "rubric": queue.rubric_id,
-        "me": annotator.pk,
-        "user": annotator.user_id,
-        "tab": tab,
-        "now": timezone.now(),
-        "limit": limit,
-    }
-    with connection.cursor() as cursor:
-        cursor.execute(_OPENINGS, parameters)
-        return [Opening(item_id, Claim(claim), *task) for item_id, claim, *task in cursor.fetchall()]
+    rows = execute(
+        _OPENINGS,
+        queue=queue.pk,
+        rubric=queue.rubric_id,
+        me=annotator.pk,
+        user=annotator.user_id,
+        tab=tab,
+        now=timezone.now(),
+        limit=limit,
+    )
+    return [Opening(item_id, Claim(claim), *task) for item_id, claim, *task in rows]

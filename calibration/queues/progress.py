@@ -2,9 +2,8 @@
 
 from dataclasses import dataclass
 
-from django.db import connection
-
 from calibration.models import Queue
+from evalhub.core.rows import execute
 
 LABELS_OF_QUEUE = """
     calibration_label WHERE rubric_id = %(rubric)s AND kind = 'blind' AND replaced_at IS NULL
@@ -46,9 +45,7 @@ class Progress:
 
 
 def progress_of(queue: Queue) -> Progress:
-    with connection.cursor() as cursor:
-        cursor.execute(_PROGRESS, {"queue": queue.pk, "rubric": queue.rubric_id})
-        return Progress(*cursor.fetchone())
+    return Progress(*execute(_PROGRESS, queue=queue.pk, rubric=queue.rubric_id)[0])
 
 
 def is_done(queue: Queue) -> bool:

@@ -1,21 +1,34 @@
+"""SQL for the paths that a person or a live answer waits on, where building and planning a query outlast running it."""
+
 from collections.abc import Sequence
+from functools import cache
 from typing import Any, TypeVar, cast
 
 from django.db import connection
+from django.db.backends.postgresql.base import ServerBindingCursor  # type: ignore[attr-defined]
 from django.db.models import Model
 
 Row = TypeVar("Row", bound=Model)
 
 
 def select(table: type[Row], clauses: str, *parameters: object) -> list[Row]:
-    """For the paths that a person or a live answer waits on, where building a query takes longer than running it."""
-    return list(table._default_manager.raw(f"SELECT * FROM {table._meta.db_table} {clauses}", parameters))
+    head, names, decoders = _layout(table)
+    found = []
+    for row in execute(f"{head} {clauses}", *parameters):
+        values = [
+            decode(value, None, connection) if decode else value for decode, value in zip(decoders, row, strict=True)
+        ]
+        found.append(table.from_db(connection.alias, names, values))
+    return found
 
 
-def execute(statement: str, *parameters: object) -> list[tuple[Any, ...]]:
-    with connection.cursor() as cursor:
-        cursor.execute(statement, cast(Any, parameters))
-        return cursor.fetchall() if cursor.description else []
+def execute(statement: str, *parameters: object, **named: object) -> list[tuple[Any, ...]]:
+    """Values are bound on the server, unlike the ORM's, so psycopg prepares a statement that keeps coming."""
+    connection.ensure_connection()
+    wrap = connection.make_debug_cursor if connection.queries_logged else connection.make_cursor
+    with connection.wrap_database_errors, wrap(ServerBindingCursor(connection.connection)) as cursor:
+        cursor.execute(statement, cast(Any, named or parameters))
+        return cursor.fetchall() if cursor.rownumber is not None else []
 
 
 def save_locked(rows: Sequence[Row], fields: Sequence[str]) -> None:
@@ -23,3 +36,12 @@ def save_locked(rows: Sequence[Row], fields: Sequence[str]) -> None:
     if rows:
         manager = type(rows[0])._default_manager
         manager.bulk_create(rows, update_conflicts=True, unique_fields=["id"], update_fields=fields, batch_size=1000)
+
+
+@cache
+def _layout(table: type[Model]) -> tuple[str, list[str], list[Any]]:
+    """Columns are named, because a prepared `SELECT *` fails once a migration has added one."""
+    fields = table._meta.concrete_fields
+    columns = ", ".join(f'"{field.column}"' for field in fields)
+    decoders = [getattr(field, "from_db_value", None) for field in fields]
+    return f"SELECT {columns} FROM {table._meta.db_table}", [field.attname for field in fields], decoders

@@ -80,7 +80,7 @@ def join(request: HttpRequest, secret: str) -> HttpResponse:
     if form.is_valid():
         with errors_on(form):
             user = invitations.accept(invitation, form.save(commit=False))
-            login(request, user, backend="django.contrib.auth.backends.ModelBackend")
+            login(request, user, backend="evalhub.accounts.sessions.PasswordBackend")
             return redirect(settings.LOGIN_REDIRECT_URL)
     context = {"form": form, "invitation": invitation, "single_sign_on": settings.OIDC_ISSUER and invitation.email}
     return render(request, "accounts/join.html", context)
