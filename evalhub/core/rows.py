@@ -4,11 +4,14 @@ from collections.abc import Sequence
 from functools import cache
 from typing import Any, TypeVar, cast
 
+import psycopg
 from django.db import connection
-from django.db.backends.postgresql.base import ServerBindingCursor  # type: ignore[attr-defined]
+from django.db.backends.utils import CursorWrapper
 from django.db.models import Model
 
 Row = TypeVar("Row", bound=Model)
+
+_FEW = 50
 
 
 def select(table: type[Row], clauses: str, *parameters: object) -> list[Row]:
@@ -23,10 +26,9 @@ def select(table: type[Row], clauses: str, *parameters: object) -> list[Row]:
 
 
 def execute(statement: str, *parameters: object, **named: object) -> list[tuple[Any, ...]]:
-    """Values are bound on the server, unlike the ORM's, so psycopg prepares a statement that keeps coming."""
-    connection.ensure_connection()
-    wrap = connection.make_debug_cursor if connection.queries_logged else connection.make_cursor
-    with connection.wrap_database_errors, wrap(ServerBindingCursor(connection.connection)) as cursor:
+    # A plan that was settled for a few ids, or while its table was small, can be very slow for a large import.
+    is_bulk = any(isinstance(value, list) and len(value) > _FEW for value in (*parameters, *named.values()))
+    with connection.wrap_database_errors, connection.cursor() if is_bulk else _preparing_cursor() as cursor:
         cursor.execute(statement, cast(Any, named or parameters))
         return cursor.fetchall() if cursor.rownumber is not None else []
 
@@ -36,6 +38,13 @@ def save_locked(rows: Sequence[Row], fields: Sequence[str]) -> None:
     if rows:
         manager = type(rows[0])._default_manager
         manager.bulk_create(rows, update_conflicts=True, unique_fields=["id"], update_fields=fields, batch_size=1000)
+
+
+def _preparing_cursor() -> CursorWrapper:
+    """It binds values on the server, unlike the ORM's, so psycopg prepares a statement that keeps coming."""
+    connection.ensure_connection()
+    cursor: Any = psycopg.Cursor(connection.connection)
+    return connection.make_debug_cursor(cursor) if connection.queries_logged else connection.make_cursor(cursor)
 
 
 @cache

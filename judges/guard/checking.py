@@ -15,7 +15,7 @@ from pydantic import BaseModel, Field
 from evalhub.core.access import of_tenants
 from evalhub.core.chores import release_connection
 from evalhub.core.errors import UserError
-from evalhub.core.rows import select
+from evalhub.core.rows import execute, select
 from evalhub.traffic.arrivals import ITEM_CONSUMERS
 from evalhub.traffic.intake import read_record
 from evalhub.traffic.models import Item
@@ -34,6 +34,12 @@ from judges.sampling.scope import covers
 
 _TEXTS = {"query", "response", "contexts", "reference", "history"}
 _OF_ITEM = "WHERE item_id = (SELECT id FROM traffic_item WHERE external_id = %s)"
+_DECIDED = """
+    UPDATE guard_check
+    SET outcome = %(outcome)s, groundedness = %(groundedness)s, quality = %(quality)s, regenerate = %(regenerate)s,
+        accepted = %(accepted)s, cost = %(cost)s, latency_ms = %(latency_ms)s
+    WHERE id = %(id)s
+"""
 
 
 class Guarded(BaseModel):
@@ -111,7 +117,7 @@ def _judge(record: Record, item: Item, first: Check | None, setup: Setup, starte
             check.groundedness, check.quality, check.cost = scores.groundedness, scores.quality, scores.cost
             _decide(check, record, policy, late=bool(late))
             check.latency_ms = round((time.monotonic() - started) * 1000)
-            check.save()
+            execute(_DECIDED, **vars(check))
     finally:
         if running:
             calls.finish(running, judgments)
