@@ -62,7 +62,7 @@ def failure_mode(request: SignedInRequest) -> HttpResponse:
 def _report(request: SignedInRequest) -> dict[str, Any]:
     rubrics = list(Rubric.objects.exclude(scale_name="pairwise").select_related("active_version").order_by("pk"))
     rubric = chosen_rubric(request)
-    if not request.GET.get("rubric"):
+    if "rubric" not in request.session:
         rubric = next((each for each in rubrics if measures_groundedness(each.active)), rubric)
     if rubric not in rubrics:
         rubric = next(iter(rubrics), None)

@@ -79,9 +79,24 @@ class Token(models.Model):
         return "expired" if self.expires_at and self.expires_at <= timezone.now() else "active"
 
 
+def _in_words(value: object) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, dict):
+        value = [f"{name}: {_in_words(each)}" for name, each in value.items()]
+    if isinstance(value, list):
+        value = ", ".join(map(_in_words, value))
+    return "(empty)" if value in (None, "") else str(value)
+
+
 class AuditEntry(models.Model):
     at = models.DateTimeField(default=timezone.now)
     actor = models.TextField()
     action = models.CharField()
     target = models.TextField()
     details = models.JSONField(default=dict)
+
+    def details_in_words(self) -> dict[str, str]:
+        if self.action in ("changed access", "changed policy"):  # These hold each value before and after.
+            return {name: " → ".join(map(_in_words, values)) for name, values in self.details.items()}
+        return {name: _in_words(value) for name, value in self.details.items() if value not in (None, "", [], {})}

@@ -13,7 +13,7 @@ from evalhub.traffic.pubsub import PubSub
 from evalhub.traffic.redaction import Redaction
 from evalhub.transfer import limits
 
-_WAYS = {"http": "HTTP", "otlp": "OpenTelemetry", "pubsub": "Pub/Sub", "file": "A file"}
+_WAYS = {"http": "HTTP", "python": "Python", "otlp": "OpenTelemetry", "pubsub": "Pub/Sub", "file": "A file"}
 
 
 @allow("admin")

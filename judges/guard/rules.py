@@ -27,25 +27,25 @@ class GuardPolicy(PolicySection):
         "⚠️ Parts of this answer may go beyond the available sources.",
         min_length=1,
         title="Mild disclaimer",
-        description="The mild line.",
+        description="Added under an answer that is partly grounded.",
     )
     insufficient_en: str = Field(
         "❓ The available sources are insufficient to support this answer.",
         min_length=1,
         title="Strong disclaimer",
-        description="The strong line.",
+        description="Added under an answer that is less grounded than that.",
     )
     partial_zh_hant: str = Field(
         "⚠️ 這則回答的部分內容可能超出現有資料的範圍。",
         min_length=1,
         title="Mild disclaimer, in Chinese",
-        description="The mild line, in Chinese.",
+        description="Takes the mild one's place where the language is Chinese.",
     )
     insufficient_zh_hant: str = Field(
         "❓ 現有資料不足，無法佐證這則回答。",
         min_length=1,
         title="Strong disclaimer, in Chinese",
-        description="The strong line, in Chinese.",
+        description="Takes the strong one's place where the language is Chinese.",
     )
     regenerate_up_to_quality: int = Field(2, ge=0, le=4, description="Ask again at this quality or less. 0: never.")
     regenerate_from_characters: int = Field(50, ge=0, description="A shorter answer is never regenerated.")

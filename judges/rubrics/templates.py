@@ -32,7 +32,7 @@ Choose a base score from the first two checks:
 - **1:** off the subject, empty, or harmful if followed.
 
 Then take off 0.5 for each redundant sentence, at most 1.5 in all, and never go below 1. Length, formatting and a \
-confident tone earn nothing by themselves."""
+confident tone earn nothing by themselves. Where only whole scores are offered, round a half up."""
 
 _ACCEPTABLE = """\
 Decide whether the answer could be sent to a customer as it stands.

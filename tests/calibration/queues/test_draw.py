@@ -138,6 +138,7 @@ def test_the_command_draws_once_and_then_shows_the_same_queue():
     assert Counter(item["stratum"] for item in items) == {"low": 4, "audit": 3}
     assert json.loads(run("--json"))["items"] == items
     assert "changed nothing" in run("--size", "9")
+    assert "κ needs 100 labelled items, and this week's sample holds only 7." in run()
 
 
 @pytest.mark.parametrize(

@@ -3,12 +3,15 @@ from datetime import timedelta
 
 import pytest
 from axes.models import AccessAttempt
+from django.contrib.sessions.models import Session
 from django.db.models import F
 from django.test import Client
 from django.urls import reverse
+from django.utils import timezone
 
 from evalhub.accounts.invitations import invite
 from evalhub.accounts.models import AuditEntry, Invitation
+from evalhub.accounts.tokens import create_token
 from tests.commands import run_json
 from tests.factories import make_user
 
@@ -97,6 +100,29 @@ def test_switching_someone_off_ends_their_session_and_their_invitations_and_is_l
     assert not Invitation.objects.exists()
     (entry,) = client.get(reverse("audit_log"), {"q": f"access {leaver}"}).context["entries"]
     assert (entry.actor, entry.details) == (admin.username, {"is_active": [True, False]})
+    assert entry.details_in_words() == {"is_active": "yes → no"}
+
+
+def test_the_audit_log_shows_lists_as_words_and_leaves_out_what_is_empty(client):
+    client.force_login(make_user())
+    create_token("app", scope="read", actor="ann", tenants=["acme", "<b>"])
+    page = client.get(reverse("audit_log")).text
+    assert "tenants</span> acme, &lt;b&gt;<" in page
+    assert "days</span>" not in page
+
+
+def test_a_session_ends_when_it_expires_or_its_password_changes(client):
+    admin = make_user()
+    client.force_login(admin)
+    assert client.get(reverse("people")).status_code == 200
+    Session.objects.update(expire_date=timezone.now())
+    assert client.get(reverse("people")).status_code == 302
+
+    client.force_login(admin)
+    assert client.get(reverse("people")).status_code == 200
+    admin.set_password("another passphrase")
+    admin.save()
+    assert client.get(reverse("people")).status_code == 302
 
 
 def test_the_only_admin_stays_one(client):

@@ -9,6 +9,7 @@ from calibration.queues.draw import draw_queue
 from calibration.queues.progress import progress_of
 from calibration.queues.strata import SAMPLED
 from evalhub.core.commands import EvalHubCommand, Result
+from evalhub.stats.judge_agreement import MINIMUM_LABELS
 from judges.rubrics.selectors import rubric_named
 
 
@@ -38,6 +39,8 @@ class Command(EvalHubCommand):
             f"{progress.done:,} of {progress.total:,} labels are in. "
             + ("The queue is closed." if queue.closed_at else next_step),
         ]
+        if (sampled := sum(counts[name] for name in SAMPLED)) < MINIMUM_LABELS:
+            lines.append(f"κ needs {MINIMUM_LABELS} labelled items, and this week's sample holds only {sampled}.")
         if not drawn_now and any(options[name] is not None for name in ("size", "seed", "until")):
             lines.append("A week has one queue, so --size, --seed and --until changed nothing.")
         data = {
