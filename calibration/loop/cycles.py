@@ -70,6 +70,8 @@ def cancel(cycle: Cycle, *, actor: str, why: str = "") -> None:
         raise UserError("this calibration has ended already")
     for version in {cycle.incumbent, *RubricVersion.objects.filter(candidacies__cycle=cycle)}:
         withdraw(version, Purpose.GATE)
+    if not why and cycle.finalist and cycle.stage == Cycle.Stage.AWAITING_APPROVAL:
+        why = f"{actor} rejected {cycle.finalist.name}, so it did not replace {cycle.incumbent.name}."
     finish(cycle, Outcome.CANCELLED, why or f"Cancelled by {actor}.")
     cycle.save()
     audit(actor, "cancelled calibration", f"{cycle.rubric.name} #{cycle.pk}")

@@ -52,6 +52,7 @@ def cycle_list(request: SignedInRequest) -> HttpResponse:
         "rescorings": [_rescoring_facts(each) for each in others],
         "open_queue": open_queue,
         "starting": starting,
+        "to_approve": next((cycle for cycle in listed if cycle.stage == Cycle.Stage.AWAITING_APPROVAL), None),
         "busy": working or starting,
     }
     return _follow(request, "loop/cycles.html", context)

@@ -10,7 +10,7 @@ from calibration.manage import drafts
 from calibration.manage.forms import NewRubricForm, RubricSettingsForm
 from calibration.manage.leaderboard import leaderboard as rank
 from calibration.manage.models import Draft
-from calibration.models import Rescoring
+from calibration.models import Cycle, Rescoring
 from evalhub.core.access import SignedInRequest, allow
 from evalhub.core.forms import errors_as_messages, errors_on, posted
 from evalhub.core.paging import newest_first
@@ -87,7 +87,9 @@ def version(request: SignedInRequest, name: str, pk: int) -> HttpResponse:
     named = request.GET.get("against", "").replace("\0", "")
     against = get_object_or_404(shown.rubric.versions, name=named) if named else shown.parent
     context = {"rubric": shown.rubric, "version": shown, "against": against, "others": others}
-    return render(request, "manage/version.html", context | {"cycles": shown.rubric.cycles.filter(finalist=shown)})
+    cycles = shown.rubric.cycles.filter(finalist=shown)
+    to_approve = cycles.filter(stage=Cycle.Stage.AWAITING_APPROVAL).first()
+    return render(request, "manage/version.html", context | {"cycles": cycles, "to_approve": to_approve})
 
 
 @allow("viewer")

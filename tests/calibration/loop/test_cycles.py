@@ -186,6 +186,24 @@ def test_a_rescoring_over_the_cap_waits_for_approval(fake_model, client):
     assert (result["outcome"], result["rescored"]) == ("promoted", 150)
 
 
+def test_the_pages_lead_to_a_waiting_finalist_and_say_who_rejected_it(fake_model, client):
+    world = World(fake_model, rescore_cap=0.001)
+    make_verdicts(world.rubric.active, make_items(20, response="Worth 5"), [1] * 20)
+    world.calibrate()
+    cycle, admin = Cycle.objects.get(), make_user()
+    name, version = cycle.finalist.name, reverse("rubric_version", args=["quality", cycle.finalist_id])
+    client.force_login(admin)
+    listing, shown = client.get(reverse("cycles")).text, client.get(version).text
+    assert (f"Review {name}" in listing, "Close the week" in listing) == (True, False)
+    assert ("Review it" in shown, "Send to the gate" in shown) == (True, False)
+
+    story = client.post(reverse("cycle_cancel", args=[cycle.pk]), follow=True).text
+    assert f"{admin.username} rejected {name}, so it did not replace v1." in story
+    assert version in story
+    assert "Send to the gate" in client.get(version).text
+    assert "Close the week" in client.get(reverse("cycles")).text
+
+
 def test_a_version_gated_by_hand_waits_and_is_void_once_the_incumbent_has_gone(fake_model):
     rubric = World(fake_model).rubric
     draft, other = (
