@@ -54,11 +54,13 @@ def adjudicate(request: SignedInRequest) -> HttpResponse:
     if request.method == "POST":
         if item is None or "item" not in request.GET:
             raise Http404("No such item.")
-        saved = _save(request, rubric, item)
-        return redirect(after(item) if saved else f"{here}&item={item.pk}")
+        if _save(request, rubric, item):
+            return redirect(after(item))
     context |= {"queue": queue, "here": here, "waiting": len(found.waiting)}
     if item:
-        context |= _case(rubric, item) | {"later": after(item)}
+        context |= _case(rubric, item) | {"later": None if found.waiting == [item.pk] else after(item)}
+        if request.method == "POST":  # It was refused, and what was typed stays.
+            context |= {"note": request.POST.get("note", ""), "is_gold": "gold" in request.POST}
         context["rubric_text"] = rubric_text(rubric, queue.version if queue else rubric.active)
     context |= _rulings(request, rubric, found.settled)
     return render(request, "labelling/adjudicate.html", context)
@@ -93,6 +95,7 @@ def _case(rubric: Rubric, item: Item) -> dict[str, Any]:
         "item": item,
         "opinions": [(label, name_of(rubric.scale, label.value)) for label in labels if label.kind == Label.Kind.BLIND],
         "ruling": ruling,
+        "note": ruling.note if ruling else "",
         "chosen": choice_of(rubric.scale, ruling.value) if ruling else "",
         "is_gold": rubric.gold.filter(item=item).exists(),
         "choices": choices_of(rubric.scale),

@@ -49,6 +49,20 @@ def test_an_adjudication_becomes_the_human_value_and_can_be_changed(client):
     assert (list(labelled_set(queue.rubric, queue=queue).human), Gold.objects.count()) == ([3], 0)
 
 
+def test_a_refused_ruling_keeps_its_note_and_the_last_item_cannot_be_put_off(client):
+    queue = make_queue(2, overlap_share=1)
+    Tab(queue).finish(1), Tab(queue).finish(5)
+    client.force_login(make_user())
+    first = client.get(reverse("adjudicate"))
+    assert "Later" in first.text
+    url = f"{reverse('adjudicate')}?item={first.context['item'].pk}"
+    refused = client.post(url, {"choice": "unjudgeable", "gold": "on", "note": "Cut off."}, follow=True).text
+    assert "Cut off.</textarea>" in refused
+    assert 'name="gold" checked' in refused
+    assert "Later" not in client.post(url, {"choice": "3"}, follow=True).text
+    assert "Leave it as it is" in client.get(url).text
+
+
 def test_without_a_queue_imported_labels_are_adjudicated_within_the_tenant_limit():
     rubric, item = make_rubric(), make_item(tenant="acme")
     for name, value in {"one": 1, "two": 3, "three": None}.items():
