@@ -5,7 +5,8 @@ from typing import Any
 
 from django import forms
 from django.http import QueryDict
-from pydantic import BaseModel
+from django.utils.text import capfirst
+from pydantic import BaseModel, ValidationError
 
 
 class LinesField(forms.CharField):
@@ -33,6 +34,15 @@ class SchemaForm(forms.Form):
             field = self.fields.setdefault(name, _field_for(schema))
             field.label = label or model.model_fields[name].title or name.replace("_", " ").capitalize()
             field.help_text = f"{help_text} One on each line." if isinstance(field, LinesField) else help_text
+            if isinstance(field, LinesField):
+                field.widget.attrs["rows"] = min(max(len(self.initial.get(name) or ()) + 1, 3), 12)
+
+    def add_findings(self, error: ValidationError) -> None:
+        """Show each of the model's objections beside the field that it is about."""
+        for finding in error.errors():
+            name = next((str(part) for part in finding["loc"][:1] if part in self.fields), None)
+            text = finding["msg"].removeprefix("Value error, ")
+            self.add_error(name, f"{capfirst(text).removesuffix('.')}.")
 
 
 def _field_for(schema: dict[str, Any]) -> forms.Field:

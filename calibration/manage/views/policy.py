@@ -3,25 +3,34 @@ import inspect
 from django.contrib import messages
 from django.http import Http404, HttpResponse
 from django.shortcuts import redirect, render
+from pydantic import ValidationError
 
 from evalhub.core.access import SignedInRequest, allow
-from evalhub.core.forms import errors_on, posted
+from evalhub.core.forms import posted
 from evalhub.core.policy import policy_sections
 from evalhub.core.schema_forms import SchemaForm
+
+# Where the navigation has another name for what a section is about.
+TITLES = {"failures": "Failure modes", "metrics": "Traffic", "pubsub": "Pub/Sub", "triad": "RAG triad"}
 
 
 @allow("admin")
 def policy(request: SignedInRequest, section: str = "") -> HttpResponse:
-    sections = dict(sorted(policy_sections().items()))
-    section = section or next(iter(sections))
+    sections = policy_sections()
+    tabs = sorted((TITLES.get(name, name.capitalize()), name) for name in sections)
+    section = section or tabs[0][1]
     if section not in sections:
         raise Http404
     current = sections[section].load()
     form = SchemaForm(sections[section], posted(request), current.model_dump(mode="json"))
     if form.is_valid():
-        with errors_on(form):
-            changed = current.changed(form.cleaned_data).save(actor=request.user.username)
+        try:
+            wanted = current.model_validate(form.cleaned_data)
+        except ValidationError as error:
+            form.add_findings(error)
+        else:
+            changed = wanted.save(actor=request.user.username)
             messages.success(request, "Saved. It applies from now on." if changed else "Nothing had changed.")
             return redirect("policy", section)
-    context = {"sections": list(sections), "section": section, "about": inspect.getdoc(sections[section]), "form": form}
+    context = {"tabs": tabs, "section": section, "about": inspect.getdoc(sections[section]), "form": form}
     return render(request, "manage/policy.html", context)

@@ -25,6 +25,25 @@ def test_a_policy_change_is_stored_and_logged_and_a_bad_one_is_explained(admin):
     assert "not a country code" in send(admin, reverse("policy", args=["redaction"]), phone_regions="US\r\nMars")
 
 
+@pytest.mark.parametrize(
+    ("section", "changes", "errors"),
+    [
+        ("redaction", {"phone_regions": "UK"}, {"phone_regions": ["'UK' is not a country code such as US or TW."]}),
+        ("metrics", {"min_bleu": 0}, {"min_bleu": ["Input should be greater than 0."]}),
+        ("failures", {"embeddings": "provider"}, {"__all__": ["A provider's embeddings need a judge and a model."]}),
+    ],
+)
+def test_an_objection_to_a_policy_stands_beside_its_field(admin, section, changes, errors):
+    url = reverse("policy", args=[section])
+    assert admin.post(url, as_shown(admin.get(url), **changes)).context["form"].errors == errors
+    assert not AuditEntry.objects.exists()
+
+
+def test_a_list_setting_shows_all_its_lines(admin):
+    field = admin.get(reverse("policy", args=["flags"])).context["form"]["categories"]
+    assert field.field.widget.attrs["rows"] > len(field.initial) > 3
+
+
 def test_rubric_settings_go_there_and_back(admin):
     make_rubric(scale="pass-fail")
     url, writer = reverse("rubric_settings", args=["quality"]), make_judge(provider="openai")
