@@ -27,6 +27,7 @@ from evalhub.core.days import week_of
 from evalhub.core.errors import UserError
 from evalhub.core.forms import errors_as_messages
 from evalhub.core.paging import numbered_page
+from evalhub.stats.judge_agreement import MINIMUM_LABELS
 from evalhub.traffic.models import Item
 from judges.models import Rubric
 from judges.rubrics.selectors import chosen_rubric
@@ -117,6 +118,8 @@ def _standing(request: SignedInRequest, queue: Queue) -> dict[str, Any]:
         "here": page_of(queue),
         "progress": None if tenants else progress_of(queue),
         "size": len(entries),
+        "sampled": sum(drawn[stratum] for stratum in SAMPLED),
+        "needed": MINIMUM_LABELS,
         "states": [(state, title, states[state]) for state, title in team.STATES.items()],
         "strata": [
             (stratum, meaning, populations.get(stratum), drawn[stratum], labelled[stratum])

@@ -120,3 +120,10 @@ def test_markup_in_a_rejected_row_is_shown_as_text(admin):
     page = upload(admin, make_queue(1), "sheet.csv", b"id,annotator,score\n<answer>12</answer> <b onmouseover=x>,a,3\n")
     assert "&lt;answer&gt;12&lt;/answer&gt; &lt;b onmouseover=x&gt;" in page
     assert "<b onmouseover" not in page
+
+
+@pytest.mark.parametrize(("size", "warned"), [(99, True), (100, False)])
+def test_a_queue_too_small_for_kappa_says_so(client, size, warned):
+    make_queue(size)
+    client.force_login(make_user())
+    assert ("too few to calibrate on" in client.get(reverse("queue")).text) == warned
