@@ -32,7 +32,10 @@ def _failure(request: HttpRequest, error: Any) -> HttpResponse:
 api = NinjaAPI(
     title="EvalHub",
     version="1",
-    description='Make a token with `evalhub token NAME --scope ingest|read|admin`. A failure is `{"detail": "..."}`.',
+    description=(
+        "Make a token on the Tokens page, or with `evalhub token NAME --scope ingest|read|admin`. "
+        'To try a route here, paste it under Authorize, as BearerToken. A failure is `{"detail": "..."}`.'
+    ),
     urls_namespace="api",
     auth=ADMIN,
     parser=_WithoutNul(),

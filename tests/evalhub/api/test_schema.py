@@ -56,6 +56,8 @@ def test_the_reference_is_drawn_from_local_files_within_the_content_security_pol
     page.get_by_text("Send Traffic").click()
     expect(page.get_by_text("Sending a batch again adds nothing.")).to_be_visible()
     assert all(url.startswith((live_server.url, "data:")) for url in fetched)
+    expect(page).to_have_title("API reference · EvalHub")
+    expect(page.get_by_role("link", name="Go to the start page")).to_have_attribute("href", "/")
 
 
 def test_a_misspelt_route_fails_in_json_too(client):
