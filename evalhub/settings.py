@@ -117,8 +117,6 @@ DATABASES["default"].setdefault("OPTIONS", {})["pool"] = {
     "min_size": 1,
     "max_size": env.int("EVALHUB_DATABASE_CONNECTIONS", default=12),
 }
-# Django turns this off. It reaches only the statements of evalhub.core.rows.
-DATABASES["default"]["OPTIONS"]["prepare_threshold"] = 2
 DATABASES["default"]["CONN_HEALTH_CHECKS"] = True
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 

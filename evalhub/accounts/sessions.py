@@ -14,6 +14,8 @@ _SESSION = "SELECT session_data FROM django_session WHERE session_key = %s AND e
 
 class SessionStore(db.SessionStore):
     def load(self) -> dict[str, Any]:
+        if "\0" in (self.session_key or ""):  # PostgreSQL can't be asked about such a cookie.
+            self._session_key = None
         if found := execute(_SESSION, self.session_key, timezone.now()):
             return self.decode(found[0][0])
         return super().load()  # It forgets a key that names no session.

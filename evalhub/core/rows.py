@@ -1,6 +1,7 @@
 """SQL for the paths that a person or a live answer waits on, where building and planning a query outlast running it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache
 from typing import Any, TypeVar, cast
 
@@ -28,7 +29,8 @@ def select(table: type[Row], clauses: str, *parameters: object) -> list[Row]:
 def execute(statement: str, *parameters: object, **named: object) -> list[tuple[Any, ...]]:
     # A plan that was settled for a few ids, or while its table was small, can be very slow for a large import.
     is_bulk = any(isinstance(value, list) and len(value) > _FEW for value in (*parameters, *named.values()))
-    with connection.wrap_database_errors, connection.cursor() if is_bulk else _preparing_cursor() as cursor:
+    plain = is_bulk or connection.queries_logged  # Django's log can't read back a prepared statement.
+    with connection.wrap_database_errors, connection.cursor() if plain else _preparing_cursor() as cursor:
         cursor.execute(statement, cast(Any, named or parameters))
         return cursor.fetchall() if cursor.rownumber is not None else []
 
@@ -40,11 +42,19 @@ def save_locked(rows: Sequence[Row], fields: Sequence[str]) -> None:
         manager.bulk_create(rows, update_conflicts=True, unique_fields=["id"], update_fields=fields, batch_size=1000)
 
 
-def _preparing_cursor() -> CursorWrapper:
-    """It binds values on the server, unlike the ORM's, so psycopg prepares a statement that keeps coming."""
+@contextmanager
+def _preparing_cursor() -> Iterator[CursorWrapper]:
+    """It binds values on the server, unlike the ORM's, so psycopg can prepare a statement that keeps coming."""
     connection.ensure_connection()
-    cursor: Any = psycopg.Cursor(connection.connection)
-    return connection.make_debug_cursor(cursor) if connection.queries_logged else connection.make_cursor(cursor)
+    database = connection.connection
+    cursor: Any = psycopg.Cursor(database)
+    # Left on, psycopg would also remember the ORM's last hundred statements, with all their values.
+    database.prepare_threshold = 2
+    try:
+        yield connection.make_cursor(cursor)
+    finally:
+        cursor.close()
+        database.prepare_threshold = None
 
 
 @cache

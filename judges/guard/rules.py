@@ -21,8 +21,8 @@ class GuardPolicy(PolicySection):
     rubric: str = Field("", description="The 0-1 rubric that it judges by. Empty: the groundedness rubric.")
     deadline: float = Field(5.0, gt=0, le=25, description="Seconds. After this, the answer goes back unchecked.")
     grounded_from: float = Field(0.8, ge=0, le=1, description="From this groundedness, the answer is unchanged.")
-    partial_from: float = Field(0.6, ge=0, le=1, description="From this it gets the mild line; below, the strong one.")
-    language: Literal["auto", "en", "zh-hant"] = Field("auto", description="Of the line. With auto, the answer's own.")
+    partial_from: float = Field(0.6, ge=0, le=1, description="From this, the mild disclaimer; below, the strong.")
+    language: Literal["auto", "en", "zh-hant"] = Field("auto", description="Of the disclaimer. Auto: the answer's own.")
     partial_en: str = Field(
         "⚠️ Parts of this answer may go beyond the available sources.",
         min_length=1,

@@ -90,7 +90,7 @@ def writes(client, forms):
         found += [
             f"{url}: {query['sql'][:60]}"
             for query in queries
-            if query["sql"].startswith(("INSERT", "UPDATE", "DELETE")) and "django_session" not in query["sql"]
+            if re.match(r"\s*(INSERT|UPDATE|DELETE)", query["sql"]) and "django_session" not in query["sql"]
         ]
     return found
 

@@ -111,6 +111,11 @@ def test_the_audit_log_shows_lists_as_words_and_leaves_out_what_is_empty(client)
     assert "days</span>" not in page
 
 
+@pytest.mark.parametrize("key", ["", "unknown-session-key", '"abcdefgh\\000ij"'])
+def test_a_cookie_that_names_no_session_leads_to_signing_in(client, settings, key):
+    assert client.get(reverse("people"), HTTP_COOKIE=f"{settings.SESSION_COOKIE_NAME}={key}").status_code == 302
+
+
 def test_a_session_ends_when_it_expires_or_its_password_changes(client):
     admin = make_user()
     client.force_login(admin)

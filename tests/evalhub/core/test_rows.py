@@ -1,3 +1,4 @@
+import psycopg
 import pytest
 from django.db import DataError, connection, transaction
 from django.forms import model_to_dict
@@ -11,6 +12,7 @@ pytestmark = pytest.mark.django_db
 REPEATS = 12  # Enough for psycopg to prepare a statement, and for PostgreSQL to settle on one plan.
 
 
+@pytest.mark.django_db(transaction=True)
 def test_a_repeated_read_is_prepared_and_gives_what_the_orm_gives_even_after_a_column_is_added():
     item = make_item(query="100% '; --", contexts=["один", "two"], metadata={"deep": {"list": [1, None]}})
     expected = model_to_dict(Item.objects.get())
@@ -18,10 +20,12 @@ def test_a_repeated_read_is_prepared_and_gives_what_the_orm_gives_even_after_a_c
         assert list(map(model_to_dict, select(Item, "WHERE query = %s", item.query))) == [expected]
     assert execute("SELECT count(*) FROM pg_prepared_statements WHERE statement LIKE %s", "%WHERE query = $1") == [(1,)]
 
-    execute("SET CONSTRAINTS ALL IMMEDIATE")
-    with connection.cursor() as cursor:
-        cursor.execute("ALTER TABLE traffic_item ADD COLUMN later text")
-    assert list(map(model_to_dict, select(Item, "WHERE query = %s", item.query))) == [expected]
+    with psycopg.connect(**connection.get_connection_params(), autocommit=True) as migrating:
+        migrating.execute("ALTER TABLE traffic_item ADD COLUMN later text")
+        try:
+            assert list(map(model_to_dict, select(Item, "WHERE query = %s", item.query))) == [expected]
+        finally:
+            migrating.execute("ALTER TABLE traffic_item DROP COLUMN later")
 
 
 def test_a_read_of_many_ids_is_planned_each_time():
@@ -32,7 +36,9 @@ def test_a_read_of_many_ids_is_planned_each_time():
 
 
 def test_statements_are_counted_and_fail_as_the_orms_do(django_assert_num_queries):
-    with django_assert_num_queries(1):
-        assert execute("SELECT %(n)s + %(n)s", n=2) == [(4,)]
+    with django_assert_num_queries(REPEATS) as logged:
+        for _ in range(REPEATS):
+            assert execute("SELECT %(n)s + %(n)s", n=2) == [(4,)]
+    assert logged[-1]["sql"] == "SELECT 2 + 2"
     with pytest.raises(DataError), transaction.atomic():
         execute("SELECT 1 / %s", 0)
