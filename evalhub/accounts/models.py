@@ -97,10 +97,7 @@ class AuditEntry(models.Model):
     details = models.JSONField(default=dict)
 
     def details_in_words(self) -> dict[str, str]:
-        if self.action in (
-            "changed access",
-            "changed policy",
-            "changed rubric settings",
-        ):  # These hold each value before and after.
+        # These hold each value before and after.
+        if self.action in ("changed access", "changed policy", "changed rubric settings"):
             return {name: " → ".join(map(_in_words, values)) for name, values in self.details.items()}
         return {name: _in_words(value) for name, value in self.details.items() if value not in (None, "", [], {})}

@@ -150,6 +150,10 @@ def _succeed(retired: Judge, fields: dict[str, Any], *, actor: str) -> Judge:
     return judge
 
 
+def _for_audit(setting: object) -> object:
+    return setting.name if isinstance(setting, Judge) else setting
+
+
 @transaction.atomic
 def save_rubric_settings(rubric: Rubric, config: RubricConfig, *, actor: str) -> bool:
     """Store the settings that `config` was given, and say whether anything changed."""
@@ -164,7 +168,7 @@ def save_rubric_settings(rubric: Rubric, config: RubricConfig, *, actor: str) ->
         raise UserError(f"quadratic κ needs an ordered scale, which {rubric.scale_name} is not")
     changed = {name: value for name, value in fields.items() if getattr(rubric, name) != value}
     if changed:
-        details = {name: [str(getattr(rubric, name)), str(value)] for name, value in changed.items()}
+        details = {name: [_for_audit(getattr(rubric, name)), _for_audit(value)] for name, value in changed.items()}
         audit(actor, "changed rubric settings", rubric.name, details)
         for name, value in changed.items():
             setattr(rubric, name, value)

@@ -1,6 +1,7 @@
 import pytest
 from django.db import IntegrityError, transaction
 
+from evalhub.accounts.models import AuditEntry
 from evalhub.core.apply import apply_file
 from evalhub.core.errors import UserError
 from judges.models import Judge, Rubric, RubricVersion
@@ -62,6 +63,16 @@ def test_a_setting_that_leaves_the_file_returns_to_its_default(apply):
     Rubric.objects.update(queue_size=80)
     apply(FILE.replace('rewriter = "local"', ""))
     assert Rubric.objects.values_list("rewriter", "queue_size").get() == (None, 80)
+
+
+def test_the_audit_log_gives_changed_settings_in_words(apply):
+    apply(FILE)
+    apply(FILE.replace('rewriter = "local"', 'tenants = ["acme", "globex"]\njudge_own_family = true'))
+    assert AuditEntry.objects.filter(action="changed rubric settings").latest("pk").details_in_words() == {
+        "tenants": "(empty) → acme, globex",
+        "judge_own_family": "no → yes",
+        "rewriter": "local → (empty)",
+    }
 
 
 def test_another_model_is_a_new_version_and_rolling_back_returns_to_the_old_model(apply):
