@@ -1,7 +1,6 @@
 """Bulk work at ten times the size. Time leaves out start-up, and memory is the peak of EvalHub's process."""
 
 import json
-import os
 from collections.abc import Iterator
 from functools import partial
 
@@ -39,9 +38,6 @@ def _costs(size: int, model_url: str) -> dict[str, dict[str, float]]:
         costs = {
             f"Import of {size:,} answers": command(arguments=["import", "traffic", str(source)]),
             f"Export of {size:,} answers": command(arguments=["export", "traffic", "--output", str(exported)]),
-            f"Export to /dev/null of {size:,} answers": command(
-                arguments=["export", "traffic", "--output", os.devnull]
-            ),
         }
         with exported.open("rb") as lines:
             assert sum(1 for _ in lines) == size

@@ -36,7 +36,10 @@ def by_primary_key(rows: QuerySet[Any, Any], size: int = 1000) -> Iterator[dict[
 
 @transaction.atomic
 def _through_index(ordered: QuerySet[Any, Any]) -> list[Any]:
-    """Just after an import PostgreSQL has no statistics, and would read and sort the whole table for each batch."""
+    """Just after an import PostgreSQL has no statistics. For each batch it would sort the whole table, or start
+    parallel workers, which takes ten times as long as reading the rows.
+    """
     with connection.cursor() as cursor:
         cursor.execute("SET LOCAL enable_sort = off")
+        cursor.execute("SET LOCAL max_parallel_workers_per_gather = 0")
     return list(ordered)
