@@ -57,14 +57,29 @@ def test_keys_label_once_notes_survive_a_reload_and_earlier_labels_can_be_change
     assert saved(page, 2) == [(2, "says 12, not 3"), (1, "")]
 
 
-def test_a_lost_reply_a_dropped_connection_and_an_expired_login_lose_and_double_nothing(screen):
+def test_a_lost_reply_a_dropped_connection_and_an_expired_login_lose_and_double_nothing(screen, page):
     make_queue(8)
-    page = screen()
-    page.route("**/exchange/", lambda route: (route.fetch(), route.abort()), times=1)
+    faults = []
+
+    def network(route):
+        if "dropped" in faults:
+            route.abort()
+        elif faults and route.request.post_data_json["decisions"]:
+            faults.remove("lost reply")
+            route.fetch()
+            route.abort()
+        else:
+            route.continue_()
+
+    # Before the page loads: one that is already open can get a request past a new route, or past offline mode.
+    page.route("**/exchange/", network)
+    screen()
+    faults.append("lost reply")
     page.keyboard.press("1")
     assert saved(page, 1) == [(1, "")]
+    assert (faults, Label.objects.count()) == ([], 1)
 
-    page.context.set_offline(True)
+    faults.append("dropped")
     page.keyboard.type("23")
     expect(page.locator("[data-saving=offline]")).to_be_visible()
     expect(page.locator("[data-saving=offline]")).to_contain_text("Unsaved: 2")
@@ -72,9 +87,9 @@ def test_a_lost_reply_a_dropped_connection_and_an_expired_login_lose_and_double_
     expect(page.locator("#item")).to_be_visible()
 
     Session.objects.all().delete()
-    page.context.set_offline(False)
+    faults.clear()
     page.get_by_role("link", name="Sign in again").click()
-    assert Label.objects.count() == 1
+    assert list(Label.objects.values_list("value", flat=True)) == [1]
     page.get_by_label("Username").fill("first")
     page.get_by_label("Password").fill("a long password")
     page.keyboard.press("Enter")
