@@ -14,11 +14,12 @@ _SESSION = "SELECT session_data FROM django_session WHERE session_key = %s AND e
 
 class SessionStore(db.SessionStore):
     def load(self) -> dict[str, Any]:
-        if "\0" in (self.session_key or ""):  # PostgreSQL can't be asked about such a cookie.
-            self._session_key = None
-        if found := execute(_SESSION, self.session_key, timezone.now()):
+        key = self.session_key or ""
+        # PostgreSQL can't be asked about a cookie with a NUL in it.
+        if "\0" not in key and (found := execute(_SESSION, key, timezone.now())):
             return self.decode(found[0][0])
-        return super().load()  # It forgets a key that names no session.
+        self._session_key = None  # As Django does, so that a visitor can't choose their own key.
+        return {}
 
 
 class PasswordBackend(ModelBackend):
