@@ -1,4 +1,5 @@
 from pydantic import ValidationError
+from pydantic_core import ErrorDetails
 
 
 class UserError(Exception):
@@ -10,6 +11,11 @@ def explain(error: ValidationError, where: str = "") -> str:
     findings = []
     for finding in error.errors():
         field = ".".join(str(part) for part in (where, *finding["loc"]) if part != "")
-        message = "is not a known setting" if finding["type"] == "extra_forbidden" else finding["msg"]
-        findings.append(f"{field}: {message.removeprefix('Value error, ')}".removeprefix(": "))
+        findings.append(f"{field}: {message_of(finding)}".removeprefix(": "))
     return "; ".join(findings)
+
+
+def message_of(finding: ErrorDetails) -> str:
+    if finding["type"] == "extra_forbidden":
+        return "is not a known setting"
+    return finding["msg"].removeprefix("Value error, ")

@@ -8,6 +8,8 @@ from django.http import QueryDict
 from django.utils.text import capfirst
 from pydantic import BaseModel, ValidationError
 
+from evalhub.core.errors import message_of
+
 
 class LinesField(forms.CharField):
     """A list of strings, one on each line."""
@@ -41,8 +43,7 @@ class SchemaForm(forms.Form):
         """Show each of the model's objections beside the field that it is about."""
         for finding in error.errors():
             name = next((str(part) for part in finding["loc"][:1] if part in self.fields), None)
-            text = finding["msg"].removeprefix("Value error, ")
-            self.add_error(name, f"{capfirst(text).removesuffix('.')}.")
+            self.add_error(name, f"{capfirst(message_of(finding)).removesuffix('.')}.")
 
 
 def _field_for(schema: dict[str, Any]) -> forms.Field:
